@@ -1,0 +1,29 @@
+interface Abortable {
+  reject(reason: unknown): void;
+}
+
+// An EventTarget searches all its listeners to add one, and warns at eleven. So a signal gets one from us.
+const watchers = new WeakMap<AbortSignal, Set<Abortable>>();
+
+function rejectAll(this: AbortSignal): void {
+  // Newest first, so that no queue advances to a waiter that is about to leave it.
+  for (const watcher of [...(watchers.get(this) ?? [])].reverse()) watcher.reject(this.reason);
+}
+
+export function rejectOnAbort(signal: AbortSignal, watcher: Abortable): void {
+  const others = watchers.get(signal);
+  if (others) {
+    others.add(watcher);
+  } else {
+    watchers.set(signal, new Set([watcher]));
+    signal.addEventListener('abort', rejectAll);
+  }
+}
+
+export function ignoreAbort(signal: AbortSignal, watcher: Abortable): void {
+  const remaining = watchers.get(signal);
+  remaining?.delete(watcher);
+  if (remaining?.size !== 0) return;
+  watchers.delete(signal);
+  signal.removeEventListener('abort', rejectAll);
+}

@@ -1,0 +1,136 @@
+import type { Grant } from './applicant.js';
+import type { HoldClaim } from './claim.js';
+import { now } from './clock.js';
+import { ConfigError } from './errors.js';
+import { channels } from './events.js';
+import { Handle, lostAfterCompleting } from './handle.js';
+import { endAll, Hold } from './hold.js';
+import { Lease } from './lease.js';
+import type { LockBody } from './lock-handle.js';
+import type { Patience, Terms } from './options.js';
+import { holdToReenter } from './ownership.js';
+import { currentScope, type Scope } from './scope.js';
+import { conflictOf, isTransferable, leaseToAskFor, nameOf, type Target, TRAITS } from './target.js';
+import { Busy, type Waiter } from './waiter.js';
+
+interface Request extends Patience {
+  readonly terms: Terms;
+  readonly scope: Scope | undefined;
+  /** A `lock()` or `tryLock()`, which opens no scope. */
+  readonly bare: boolean;
+}
+
+/** Takes every target or none. Several must be `inLockOrder`. */
+export async function acquire(targets: readonly Target[], terms: Terms, bare: boolean): Promise<Handle | Busy> {
+  const since = now();
+  const request = { since, deadline: since + terms.waitTime, signal: terms.signal, terms, scope: currentScope(), bare };
+  const holds: Hold[] = [];
+  try {
+    for (const target of targets) {
+      const hold = await take(target, request);
+      if (hold instanceof Busy) {
+        await endAll(holds);
+        channels.busy.publish({ name: nameOf(targets), kind: target.kind, waitTime: now() - since });
+        return hold;
+      }
+      holds.push(hold);
+    }
+    if (holds.length > 1 && (terms.leaseTime || terms.holdAtLeast)) await restartLeases(holds, terms);
+    for (const { lease } of holds) {
+      const loss = lease.check();
+      if (loss) throw loss;
+    }
+  } catch (error) {
+    await endAll(holds);
+    throw error;
+  }
+  for (const { lease, parent } of holds) if (!parent) lease.start();
+  return new Handle(nameOf(targets), holds, since);
+}
+
+/** Acquires, runs `body` in a scope, and releases. `onBusy` stands in for the body if the wait runs out. */
+export async function runLocked<T>(
+  targets: readonly Target[],
+  terms: Terms,
+  body: LockBody<T>,
+  onBusy?: () => T | PromiseLike<T>,
+): Promise<T> {
+  if (typeof body !== 'function') {
+    throw new ConfigError('The function to run comes before the options.', { lockName: nameOf(targets) });
+  }
+  const handle = await acquire(targets, terms, false);
+  if (handle instanceof Busy) {
+    if (onBusy) return onBusy();
+    throw handle.toError();
+  }
+  let result: T;
+  try {
+    result = await handle.run(body);
+  } catch (error) {
+    await handle.end();
+    throw error;
+  }
+  const loss = await handle.end();
+  if (loss) throw lostAfterCompleting(loss, result);
+  return result;
+}
+
+async function take(target: Target, request: Request): Promise<Hold | Busy> {
+  const { scope, terms, bare } = request;
+  const owner = terms.reentrant ? scope?.owner : undefined;
+  const findParent = () => (scope && terms.reentrant ? holdToReenter(scope, target) : undefined);
+  for (let parent = findParent(); ;) {
+    request.signal?.throwIfAborted();
+    const nested = parent && nest(parent, target, request);
+    if (nested?.repeatsParent) return record(nested, request);
+
+    const waiter = parent && nested ? parent.turns.request(nested, request) : enqueue(target, request);
+    owner?.track(waiter, target);
+    let outcome;
+    try {
+      outcome = await waiter.outcome;
+    } finally {
+      if (!outcome || outcome instanceof Busy) await nested?.end();
+    }
+    if (!(outcome instanceof Busy)) {
+      const hold =
+        outcome instanceof Hold ? outcome : new Hold(target, (outcome.lease ??= new Lease(target, outcome, terms)));
+      return bare ? record(hold, request) : hold;
+    }
+
+    // Another branch of the same owner may have taken the lock meanwhile.
+    const blockedIn = parent;
+    parent = findParent();
+    if (!owner || (now() >= request.deadline && (!parent || parent === blockedIn))) return outcome;
+  }
+}
+
+function nest(parent: Hold, target: Target, { scope, bare }: Request): Hold {
+  const { lease, owner } = parent;
+  const obstacle = conflictOf(parent.target.kind, lease.token !== undefined, target) ?? lease.check();
+  if (obstacle) throw obstacle;
+  return new Hold(target, lease, parent, bare && owner !== undefined && owner === scope?.owner);
+}
+
+function enqueue(target: Target, request: Request): Waiter<Grant<HoldClaim>> {
+  const { coordinator, name, kind, source, variant } = target;
+  const { line, sharing } = TRAITS[kind];
+  return coordinator.enqueue(variant === undefined ? line : `${line}/${variant}`, name, sharing, {
+    source,
+    lease: leaseToAskFor(target, request.terms),
+    transferable: isTransferable(target, request.terms),
+    patience: request,
+  });
+}
+
+function record(hold: Hold, { scope }: Request): Hold {
+  hold.takenIn = scope;
+  scope?.owner?.add(hold);
+  return hold;
+}
+
+/** The time spent waiting for later locks is not charged to the earlier ones. */
+function restartLeases(holds: readonly Hold[], terms: Terms): Promise<unknown> {
+  const fresh = holds.filter(({ parent }) => !parent);
+  return Promise.all(fresh.map(({ lease, target }) => lease.extend(leaseToAskFor(target, terms))));
+}

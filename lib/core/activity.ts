@@ -1,0 +1,31 @@
+import { Alarm, now } from './clock.js';
+
+/** Counts work in progress, so that shutdown can wait for it. */
+export class Activity {
+  private count = 0;
+  private readonly onIdle = new Set<() => void>();
+
+  begin(): void {
+    this.count++;
+  }
+
+  end(): void {
+    if (--this.count === 0) for (const notify of this.onIdle) notify();
+  }
+
+  /** Resolves when nothing is in progress, or at `deadline`. */
+  async idle(deadline: number): Promise<void> {
+    while (this.count > 0 && now() < deadline) {
+      await new Promise<void>((resolve) => {
+        const notify = () => {
+          alarm.cancel();
+          this.onIdle.delete(notify);
+          resolve();
+        };
+        const alarm = new Alarm(notify);
+        alarm.ringBy(deadline);
+        this.onIdle.add(notify);
+      });
+    }
+  }
+}

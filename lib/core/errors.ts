@@ -1,0 +1,92 @@
+import { quote } from './text.js';
+
+export type RedissonErrorCode =
+  | 'LOCK_BUSY'
+  | 'LOCK_LOST'
+  | 'LOCK_NOT_HELD'
+  | 'LOCK_CONFLICT'
+  | 'REDIS_UNAVAILABLE'
+  | 'CLIENT_CLOSED'
+  | 'INVALID_CONFIG';
+
+interface ErrorContext {
+  lockName?: string;
+  cause?: unknown;
+}
+
+export abstract class RedissonError extends Error {
+  abstract readonly code: RedissonErrorCode;
+  readonly lockName: string | undefined;
+
+  constructor(message: string, { lockName, cause }: ErrorContext = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.lockName = lockName;
+  }
+}
+
+/** Somebody else had the lock for the whole of `waitTime`. */
+export class LockBusyError extends RedissonError {
+  override readonly name = 'LockBusyError';
+  readonly code = 'LOCK_BUSY';
+}
+
+/** The lock ended while it was in use, so somebody else may have had it too. */
+export class LockLostError extends RedissonError {
+  override readonly name = 'LockLostError';
+  readonly code = 'LOCK_LOST';
+  /** Whether the body ran to its end. Its work was not undone. */
+  readonly completed: boolean;
+  /** What the body returned, if it completed. */
+  readonly result: unknown;
+
+  constructor(message: string, context: ErrorContext & { completed?: boolean; result?: unknown } = {}) {
+    super(message, context);
+    this.completed = context.completed ?? false;
+    this.result = context.result;
+    // Loggers print an error's enumerable properties, and a result may be large or private.
+    Object.defineProperty(this, 'result', { enumerable: false });
+  }
+}
+
+/** The caller has no such hold to release or use. */
+export class LockNotHeldError extends RedissonError {
+  override readonly name = 'LockNotHeldError';
+  readonly code = 'LOCK_NOT_HELD';
+}
+
+/** The name is in use as something else, or a reader asked to write. */
+export class LockConflictError extends RedissonError {
+  override readonly name = 'LockConflictError';
+  readonly code = 'LOCK_CONFLICT';
+}
+
+/** Redis gave no usable answer, so nothing is known about the lock. */
+export class RedisUnavailableError extends RedissonError {
+  override readonly name = 'RedisUnavailableError';
+  readonly code = 'REDIS_UNAVAILABLE';
+}
+
+/** Redis said no (credentials, permissions), and would say so again. */
+export class RedisRefusedError extends RedisUnavailableError {}
+
+export class ClientClosedError extends RedissonError {
+  override readonly name = 'ClientClosedError';
+  readonly code = 'CLIENT_CLOSED';
+}
+
+/** A bad name, option or configuration. */
+export class ConfigError extends RedissonError {
+  override readonly name = 'ConfigError';
+  readonly code = 'INVALID_CONFIG';
+}
+
+export function isOutage(error: unknown): error is RedisUnavailableError {
+  return error instanceof RedisUnavailableError && !(error instanceof RedisRefusedError);
+}
+
+export function closedError(lockName: string): ClientClosedError {
+  return new ClientClosedError(
+    `Cannot use ${quote(lockName)}: the Redisson client has shut down. Stop sources of work before closing the app.`,
+    { lockName },
+  );
+}

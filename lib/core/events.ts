@@ -1,0 +1,45 @@
+import { channel } from 'node:diagnostics_channel';
+import type { LockLostError } from './errors.js';
+import type { LockHandle } from './lock-handle.js';
+
+interface LockEvent {
+  /** For a list or multi lock, the names joined by commas. */
+  readonly name: string;
+  readonly kind: 'plain' | 'fair' | 'fenced' | 'read' | 'write' | 'red' | 'permit';
+}
+
+/** Published on `node:diagnostics_channel`, each as `nestjs-redisson:<event>`. Times are in milliseconds. */
+export interface LockEvents {
+  acquired: LockEvent & { readonly handle: LockHandle; readonly waitTime: number; readonly reentered: boolean };
+  busy: LockEvent & { readonly waitTime: number };
+  released: LockEvent & {
+    readonly handle: LockHandle;
+    readonly holdTime: number;
+    readonly reentered: boolean;
+    /** Set if the hold did not last. */
+    readonly error: LockLostError | undefined;
+  };
+  lost: LockEvent & { readonly error: LockLostError };
+  renewalFailed: LockEvent & { readonly error: unknown };
+}
+
+interface Channel<Event> {
+  readonly hasSubscribers: boolean;
+  publish(event: Event): void;
+  subscribe(listener: (event: Event) => void): void;
+  unsubscribe(listener: (event: Event) => void): void;
+}
+
+const open = <Type extends keyof LockEvents>(type: Type) =>
+  channel(`nestjs-redisson:${type}`) as Channel<LockEvents[Type]>;
+
+export const channels: { readonly [Type in keyof LockEvents]: Channel<LockEvents[Type]> } = {
+  acquired: open('acquired'),
+  busy: open('busy'),
+  released: open('released'),
+  lost: open('lost'),
+  renewalFailed: open('renewalFailed'),
+};
+
+/** A channel cannot wrap a call, which a tracer must do to make its span the parent of the body's. */
+export const tracing: { aroundBody?: <T>(handle: LockHandle, body: () => T) => T } = {};

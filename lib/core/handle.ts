@@ -1,0 +1,153 @@
+import { now } from './clock.js';
+import { ConfigError, LockLostError, LockNotHeldError } from './errors.js';
+import { channels, tracing } from './events.js';
+import { endAll, type Hold } from './hold.js';
+import type { LockBody, LockHandle } from './lock-handle.js';
+import { currentScope, runInScope, Scope } from './scope.js';
+import { quote } from './text.js';
+
+// Jest 29's sandbox lacks the symbol.
+(Symbol as { asyncDispose?: symbol }).asyncDispose ??= Symbol.for('nodejs.asyncDispose');
+
+/** What one call holds: one lock, or several that stand and fall together. */
+export class Handle implements LockHandle {
+  readonly token: number | undefined;
+  // Really private, so that logging or serialising a handle does not walk the whole client.
+  readonly #holds: readonly Hold[];
+  readonly #acquiredAt: number;
+  #controller: AbortController | undefined;
+  #ending: Promise<LockLostError | undefined> | undefined;
+  #onEnd: (() => void)[] | undefined;
+
+  constructor(
+    readonly name: string,
+    holds: readonly Hold[],
+    askedAt: number,
+  ) {
+    this.#holds = holds;
+    this.#acquiredAt = now();
+    this.token = holds.length === 1 ? holds[0].lease.token : undefined;
+    for (const hold of holds) hold.handle = this;
+    if (channels.acquired.hasSubscribers) {
+      channels.acquired.publish({ ...this.#describe(), waitTime: this.#acquiredAt - askedAt });
+    }
+  }
+
+  get holds(): readonly Hold[] {
+    return this.#holds;
+  }
+
+  get signal(): AbortSignal {
+    if (this.#controller) return this.#controller.signal;
+    const controller = (this.#controller = new AbortController());
+    if (this.#ending) {
+      void this.#ending.then((loss) => loss && controller.abort(loss));
+      return controller.signal;
+    }
+    for (const { lease } of this.#holds) {
+      if (lease.check()) controller.abort(lease.loss);
+      else this.onEnd(lease.listen((loss) => controller.abort(loss)));
+    }
+    return controller.signal;
+  }
+
+  assertHeld(): void {
+    if (this.#ending) {
+      throw new LockNotHeldError(`${quote(this.name)} has been released. Take it again before using it.`, {
+        lockName: this.name,
+      });
+    }
+    for (const { lease } of this.#holds) {
+      const loss = lease.check();
+      if (loss) throw loss;
+    }
+  }
+
+  async unlock(): Promise<void> {
+    const isRepeat = this.#ending !== undefined;
+    const loss = await this.end();
+    if (loss && !isRepeat) throw loss;
+  }
+
+  async extend(ms: number): Promise<void> {
+    if (!(typeof ms === 'number' && ms > 0 && ms <= Number.MAX_SAFE_INTEGER)) {
+      throw new ConfigError('extend() takes a positive number of milliseconds.', { lockName: this.name });
+    }
+    this.assertHeld();
+    await Promise.all(this.#holds.map(({ lease }) => lease.extend(Math.ceil(ms))));
+  }
+
+  async run<T>(body: LockBody<T>): Promise<T> {
+    this.assertHeld();
+    const scope = new Scope(this, currentScope());
+    const { aroundBody } = tracing;
+    for (const { target } of this.#holds) target.coordinator.bodies.begin();
+    try {
+      return await runInScope(scope, aroundBody ? () => aroundBody(this, () => body(this)) : body, this);
+    } finally {
+      scope.handle = undefined;
+      for (const { target } of this.#holds) target.coordinator.bodies.end();
+    }
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.unlock();
+  }
+
+  /** Releases once, and never rejects. Resolves to the loss, if the hold did not last. */
+  end(): Promise<LockLostError | undefined> {
+    if (this.#ending) return this.#ending;
+    // Noticing a loss runs listeners, and one of them may unlock. Let that happen before anything is half done.
+    for (const { lease } of this.#holds) lease.check();
+    this.#ending ??= this.#observe(endAll(this.#holds));
+    return this.#ending;
+  }
+
+  onEnd(callback: () => void): void {
+    (this.#onEnd ??= []).push(callback);
+  }
+
+  /** The same hold, showing the token of one of its locks. */
+  withToken(token: number): LockHandle {
+    return {
+      name: this.name,
+      token,
+      signal: this.signal,
+      assertHeld: () => this.assertHeld(),
+      unlock: () => this.unlock(),
+      extend: (ms) => this.extend(ms),
+      run: (body) => this.run(body),
+      [Symbol.asyncDispose]: () => this.unlock(),
+    };
+  }
+
+  #observe(ending: Promise<LockLostError | undefined>): Promise<LockLostError | undefined> {
+    if (!this.#onEnd && !channels.released.hasSubscribers) return ending;
+    const holdTime = now() - this.#acquiredAt;
+    return ending.then((error) => {
+      for (const callback of this.#onEnd ?? []) callback();
+      channels.released.publish({ ...this.#describe(), holdTime, error });
+      return error;
+    });
+  }
+
+  #describe() {
+    const holds = this.#holds;
+    return {
+      name: this.name,
+      kind: holds[0].target.kind,
+      handle: this,
+      reentered: holds.every(({ parent }) => parent),
+    };
+  }
+}
+
+/** The loss as the caller of a body that completed all the same should see it. */
+export function lostAfterCompleting({ message, lockName, cause }: LockLostError, result: unknown): LockLostError {
+  return new LockLostError(`${message} The body completed, and its work was not undone.`, {
+    lockName,
+    cause,
+    completed: true,
+    result,
+  });
+}

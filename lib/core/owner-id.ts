@@ -1,0 +1,23 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+
+const HOST = hostname().replace(/[^\w.-]/g, '_');
+// The end of a long host name is kept: that is where pods of one deployment differ.
+const PROCESS_PREFIX = `${HOST.slice(-28)}:${process.pid}:${randomBytes(9).toString('base64url')}:`;
+
+let issued = 0;
+
+/** `host:pid:random:serial`, never issued twice. */
+export function nextOwnerId(): string {
+  return PROCESS_PREFIX + String(++issued);
+}
+
+export function isFromThisProcess(ownerId: string): boolean {
+  return ownerId.startsWith(PROCESS_PREFIX);
+}
+
+/** Where an owner runs, if its id is one of ours. Java's ids do not say. */
+export function originOf(ownerId: string): { host: string; pid: number } | undefined {
+  const match = /^([\w.-]*):(\d+):[\w-]{12}:\d+/.exec(ownerId);
+  return match ? { host: match[1], pid: Number(match[2]) } : undefined;
+}

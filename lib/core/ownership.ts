@@ -1,0 +1,20 @@
+import type { Hold } from './hold.js';
+import { holdsOf, innermostHold, type Scope } from './scope.js';
+import { isSameLock, type Target } from './target.js';
+
+/** The hold that a call from `scope` re-enters: the owner's, if it took one in or below the scope's, or the scope's. */
+export function holdToReenter(scope: Scope, target: Target): Hold | undefined {
+  const scoped = innermostHold(scope, target);
+  return scope.owner?.holdsOn(target).find((owned) => !scoped || owned.isWithin(scoped)) ?? scoped;
+}
+
+/** How many live holds of `target`'s lock the scope and its owner have. Reading and writing are counted apart. */
+export function countHolds(scope: Scope | undefined, target: Target): number {
+  const holds = new Set(scope?.owner?.holdsOn(target));
+  for (const hold of holdsOf(scope)) {
+    if (!isSameLock(hold.target, target)) continue;
+    holds.add(hold);
+    for (const nested of hold.turns.inside) if (nested.open && nested.takenIn === scope) holds.add(nested);
+  }
+  return [...holds].filter((hold) => hold.writes === (target.kind !== 'read') && !hold.lease.check()).length;
+}

@@ -1,0 +1,32 @@
+export interface Queued<T> {
+  ahead: T | undefined;
+  behind: T | undefined;
+}
+
+/** First in, first out, and any member can leave in O(1). An item is in one queue at most. */
+export class Queue<T extends Queued<T>> {
+  first: T | undefined;
+  private last: T | undefined;
+
+  push(item: T): void {
+    item.ahead = this.last;
+    if (this.last) this.last.behind = item;
+    else this.first = item;
+    this.last = item;
+  }
+
+  remove(item: T): void {
+    const { ahead, behind } = item;
+    if (ahead) ahead.behind = behind;
+    else this.first = behind;
+    if (behind) behind.ahead = ahead;
+    else this.last = ahead;
+    item.ahead = item.behind = undefined;
+  }
+
+  toArray(): T[] {
+    const items: T[] = [];
+    for (let item = this.first; item; item = item.behind) items.push(item);
+    return items;
+  }
+}

@@ -1,0 +1,129 @@
+import type { Answer, HoldClaim, LockSource, LockState, Released, Wake } from './claim.js';
+import { Alarm, now } from './clock.js';
+import { isOutage } from './errors.js';
+
+const CLOCK_DRIFT = 0.01;
+/** Once one server has refused, how long the minority that granted is kept for servers yet to answer. */
+const SPLIT_VOTE_PATIENCE = 50;
+
+const majorityOf = (servers: readonly unknown[]) => Math.floor(servers.length / 2) + 1;
+
+interface Tally<T> {
+  readonly ayes: T[];
+  readonly noes: T[];
+  readonly errors: unknown[];
+}
+
+/** Collects answers until a majority says yes or cannot. After a no, the rest get `patience` longer. */
+function vote<T>(answers: Promise<T>[], isAye: (answer: T) => boolean, patience = Infinity): Promise<Tally<T>> {
+  const tally: Tally<T> = { ayes: [], noes: [], errors: [] };
+  const { ayes, noes, errors } = tally;
+  const majority = majorityOf(answers);
+  const spare = answers.length - majority;
+  return new Promise((resolve) => {
+    let open = true;
+    const close = () => {
+      open = false;
+      alarm.cancel();
+      resolve(tally);
+    };
+    const alarm = new Alarm(close);
+    const count = <V>(pile: V[], value: V) => {
+      if (!open) return;
+      pile.push(value);
+      const everyoneAnswered = ayes.length + noes.length + errors.length === answers.length;
+      if (ayes.length >= majority || noes.length > spare || errors.length > spare || everyoneAnswered) close();
+      else if (noes.length > 0) alarm.ringBy(now() + patience);
+    };
+    for (const answer of answers) {
+      answer.then(
+        (value) => count(isAye(value) ? ayes : noes, value),
+        (error: unknown) => count(errors, error),
+      );
+    }
+  });
+}
+
+/** Whether a majority says yes. Rejects if servers that did not answer could tip it. */
+async function decide<T>(answers: Promise<T>[], isAye: (answer: T) => boolean): Promise<T[] | undefined> {
+  const { ayes, noes, errors } = await vote(answers, isAye);
+  if (ayes.length >= majorityOf(answers)) return ayes;
+  if (noes.length > answers.length - majorityOf(answers)) return undefined;
+  throw errors[0];
+}
+
+/** A claim on each of several independent servers, which counts while a majority of them do. */
+class QuorumClaim implements HoldClaim {
+  readonly drift = CLOCK_DRIFT;
+  private members: HoldClaim[] = [];
+
+  constructor(private readonly servers: readonly LockSource[]) {}
+
+  async attempt(lease: number): Promise<Answer> {
+    const majority = majorityOf(this.servers);
+    this.members = this.servers.map((server) => server.newClaim());
+    const attempts = this.members.map((member) => member.attempt(lease, false));
+    const { ayes, noes, errors } = await vote(attempts, ({ granted }) => granted, SPLIT_VOTE_PATIENCE);
+    if (ayes.length >= majority)
+      return { granted: true, unconfirmed: ayes.some((aye) => aye.granted && aye.unconfirmed) };
+
+    this.abandon().catch(() => undefined);
+    if (errors.length > this.servers.length - majority || noes.length === 0) throw errors.find(isOutage) ?? errors[0];
+    // Rivals that split the vote must not come back in step.
+    return ayes.length > 0 ? { ...noes[0], granted: false, retryIn: 50 + Math.random() * 200 } : noes[0];
+  }
+
+  /** A failed attempt frees a minority, and announces that. Only news from a majority can mean a free lock. */
+  watch(wake: Wake): () => void {
+    const heardFrom = new Set<LockSource>();
+    const stops = this.servers.map((server) =>
+      server.newClaim().watch((cause) => {
+        if (heardFrom.add(server).size < majorityOf(this.servers)) return;
+        heardFrom.clear();
+        wake(cause);
+      }),
+    );
+    return () => stops.forEach((stop) => stop());
+  }
+
+  async renew(lease: number): Promise<boolean> {
+    const renewals = this.members.map((member) => Promise.resolve(member.renew(lease)));
+    return (await decide(renewals, (held) => held)) !== undefined;
+  }
+
+  async release(keepFor: number): Promise<Released> {
+    const releases = this.members.map((member) => member.release(keepFor));
+    return (await decide(releases, ({ held }) => held))?.[0] ?? { held: false, listeners: 0 };
+  }
+
+  async abandon(): Promise<void> {
+    await vote(
+      this.members.splice(0).map((member) => member.abandon()),
+      () => true,
+    );
+  }
+}
+
+export class QuorumLock implements LockSource {
+  constructor(private readonly servers: readonly LockSource[]) {}
+
+  newClaim(): HoldClaim {
+    return new QuorumClaim(this.servers);
+  }
+
+  async inspect(): Promise<LockState> {
+    const states = await decide(
+      this.servers.map((server) => server.inspect()),
+      ({ locked }) => locked,
+    );
+    if (!states) return { locked: false, timeToLive: -2 };
+    return { locked: true, timeToLive: Math.min(...states.map(({ timeToLive }) => timeToLive)) };
+  }
+
+  async forceUnlock(): Promise<boolean> {
+    const removals = this.servers.map((server) => server.forceUnlock());
+    const { ayes, errors } = await vote(removals, () => true);
+    if (ayes.length < majorityOf(this.servers)) throw errors[0];
+    return ayes.includes(true);
+  }
+}

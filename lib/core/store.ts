@@ -1,0 +1,62 @@
+import { randomBytes } from 'node:crypto';
+import type { Claim, ClaimSource, LockSource } from './claim.js';
+import type { LockKind } from './options.js';
+
+/** Where a client keeps its locks: Redis, or memory in unit tests. Names are checked before they get here. */
+export interface Store {
+  lock(kind: LockKind, name: string): LockSource;
+  /** Permits of an expirable semaphore that are held like locks. Each new claim sets the total. */
+  permit(name: string, total: number): ClaimSource;
+  semaphore(name: string): StoredSemaphore;
+  expirableSemaphore(name: string): StoredExpirableSemaphore;
+  latch(name: string): StoredLatch;
+  /** Rejects unless the store can be used now. */
+  ping(): Promise<void>;
+  close(): void;
+}
+
+export interface StoredCounter {
+  /** Sets the count if there is none. A `timeToLive` of 0 is no expiry. */
+  trySet(count: number, timeToLive: number): Promise<boolean>;
+  count(): Promise<number>;
+  /** As Redis's PTTL. */
+  timeToLive(): Promise<number>;
+  delete(): Promise<boolean>;
+}
+
+export interface StoredPermits extends StoredCounter {
+  /** With `onlyIfSet`, answers false for a semaphore that does not exist. */
+  add(permits: number, onlyIfSet: boolean): Promise<boolean>;
+  /** `Infinity` clears the expiry. */
+  expire(timeToLive: number): Promise<boolean>;
+}
+
+export interface StoredSemaphore extends StoredPermits {
+  newClaim(permits: number): Claim;
+  drain(): Promise<number>;
+}
+
+export interface PermitsClaim extends Claim {
+  readonly ids: readonly string[];
+}
+
+export interface StoredExpirableSemaphore extends StoredPermits {
+  newClaim(permits: number): PermitsClaim;
+  /** All or none. */
+  release(ids: readonly string[]): Promise<boolean>;
+  acquired(): Promise<number>;
+  total(): Promise<number>;
+  setTotal(total: number): Promise<void>;
+  /** `Infinity` is never. */
+  setLease(id: string, lease: number): Promise<boolean>;
+  /** As Redis's PTTL, for one permit. */
+  lease(id: string): Promise<number>;
+}
+
+export interface StoredLatch extends StoredCounter, ClaimSource<Claim> {
+  countDown(): Promise<void>;
+}
+
+export function newPermitId(): string {
+  return randomBytes(16).toString('hex');
+}
