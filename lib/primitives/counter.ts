@@ -1,0 +1,113 @@
+import { nextOwnerId } from '../core/owner-id.js';
+import type { StoredCounter, StoredPermits } from '../core/store.js';
+import { markerKey } from '../redis/keys.js';
+import type { Place } from '../redis/link.js';
+import type { Operation } from '../redis/script.js';
+
+export const COUNTER_HELPERS = `
+-- Nil if there is no such key.
+local function count_of(counter)
+  local text = call('get', counter)
+  if text and not text:find('^%-?%d+$') then conflict('it is a string that is not a count') end
+  return tonumber(text)
+end
+
+-- Java wakes as many threads as the message says, and throws on a negative one.
+local function announce(channel, available)
+  return available > 0 and publish(channel, string.format('%.0f', available)) or 0
+end
+`;
+
+/** What both semaphores do in the same way. `keys` start with `counter`, and live and die together. */
+export function permitOperations(keys: readonly string[]) {
+  const all = keys.join(', ');
+  return {
+    timeToLive: { keys, args: ['channel'], lua: `return call('pttl', counter)` },
+    trySet: {
+      keys,
+      args: ['channel', 'permits', 'ttl'],
+      once: true,
+      lua: `
+        if count_of(counter) then return 0 end
+        call('set', counter, permits)
+        if ttl ~= '0' then call('pexpire', counter, ttl) end
+        announce(channel, tonumber(permits))
+        return 1`,
+    },
+    add: {
+      keys,
+      args: ['channel', 'permits', 'only_if_set'],
+      once: true,
+      lua: `
+        if not count_of(counter) and only_if_set == '1' then return 0 end
+        announce(channel, call('incrby', counter, permits))
+        return 1`,
+    },
+    expire: {
+      keys,
+      args: ['channel', 'ttl'],
+      once: true,
+      lua: `
+        if not count_of(counter) then return 0 end
+        local changed = 0
+        for _, key in ipairs({ ${all} }) do
+          changed = math.max(changed, ttl == 'Infinity' and call('persist', key) or call('pexpire', key, ttl))
+        end
+        return changed`,
+    },
+    delete: {
+      keys,
+      args: ['channel'],
+      once: true,
+      lua: `
+        count_of(counter)
+        return math.min(call('del', ${all}), 1)`,
+    },
+  };
+}
+
+type CounterOperation = 'trySet' | 'count' | 'timeToLive' | 'delete';
+
+/** Every operation of a counter takes all its keys, and its channel as the first argument. */
+export class RedisCounter<Name extends string> implements StoredCounter {
+  constructor(
+    protected readonly place: Place,
+    private readonly script: Record<Name | CounterOperation, Operation>,
+    private readonly keys: readonly string[],
+    private readonly channel: string,
+  ) {}
+
+  async trySet(count: number, timeToLive: number): Promise<boolean> {
+    return (await this.run('trySet', count, timeToLive)) === 1;
+  }
+
+  count(): Promise<number> {
+    return this.run('count');
+  }
+
+  timeToLive(): Promise<number> {
+    return this.run('timeToLive');
+  }
+
+  async delete(): Promise<boolean> {
+    return (await this.run('delete')) === 1;
+  }
+
+  protected run(operationName: Name | CounterOperation, ...values: (string | number)[]): Promise<number> {
+    const { link, name, tag } = this.place;
+    const operation = this.script[operationName];
+    const keys = operation.once ? [...this.keys, markerKey(tag, nextOwnerId())] : this.keys;
+    const args = operation.once ? [this.channel, ...values, link.markerLifetime] : [this.channel, ...values];
+    return link.call(operation, name, keys, args).reply as Promise<number>;
+  }
+}
+
+export class RedisPermits<Name extends string> extends RedisCounter<Name | 'add' | 'expire'> implements StoredPermits {
+  async add(permits: number, onlyIfSet: boolean): Promise<boolean> {
+    return (await this.run('add', permits, Number(onlyIfSet))) === 1;
+  }
+
+  async expire(timeToLive: number): Promise<boolean> {
+    return (await this.run('expire', timeToLive)) === 1;
+  }
+}

@@ -1,0 +1,75 @@
+import { defineScript } from '../../redis/script.js';
+
+/** For every kind whose state is a hash with one field, the owner's id, set to 1. */
+export const MUTEX_HELPERS = `
+local function holder_of(lock)
+  local size = call('hlen', lock)
+  if size == 0 then return nil end
+  if size == 1 then
+    local entry = call('hgetall', lock)
+    local is_lock = entry[2]:find('^%d+$') and (entry[1]:find(':') or call('pttl', lock) >= 0)
+    if is_lock then return entry[1] end
+  end
+  conflict(call('hexists', lock, 'mode') == 1 and 'it is in use as a read-write lock' or 'it is a hash that is not a lock')
+end
+
+-- Nil if the lock is free, or is already the owner's through an earlier copy of this request.
+local function refusal(lock, marker, owner)
+  if call('exists', marker) == 1 then return { -1 } end
+  local holder = holder_of(lock)
+  if holder and holder ~= owner then return { call('pttl', lock), holder } end
+end
+
+local function take(lock, owner, lease)
+  if call('hset', lock, owner, '1') == 1 then call('pexpire', lock, lease) else lengthen(lock, lease) end
+end
+
+local function drop(lock, owner, keep_for)
+  if call('hdel', lock, owner) == 0 then return false end
+  if keep_for ~= '0' then
+    -- Under another id, which no late renewal can prolong.
+    call('hset', lock, owner .. ':0', '1')
+    call('pexpire', lock, keep_for)
+  end
+  return true
+end
+`;
+
+/** Each kind has these in its own script, so that one tick's requests share a batch. */
+export const MUTEX = {
+  renew: {
+    keys: ['lock'],
+    args: ['owner', 'lease'],
+    lua: `
+      if call('hexists', lock, owner) == 0 then return 0 end
+      lengthen(lock, lease)
+      return 1`,
+  },
+  release: {
+    keys: ['lock'],
+    args: ['owner', 'keep_for', 'channel'],
+    lua: `return drop(lock, owner, keep_for) and publish(channel, '0') or -1`,
+  },
+};
+
+export const plain = defineScript(MUTEX_HELPERS, {
+  ...MUTEX,
+  acquire: {
+    keys: ['lock', 'marker'],
+    args: ['owner', 'lease'],
+    grants: true,
+    lua: `
+      local refused = call('exists', lock, marker) > 0 and refusal(lock, marker, owner)
+      if refused then return refused end
+      take(lock, owner, lease)
+      return 0`,
+  },
+  evict: {
+    keys: ['lock'],
+    args: ['holder', 'channel'],
+    lua: `
+      if not drop(lock, holder, '0') then return 0 end
+      publish(channel, '0')
+      return 1`,
+  },
+});

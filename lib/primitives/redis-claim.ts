@@ -1,0 +1,117 @@
+import type { Answer, Claim, HoldClaim, Released, Wake } from '../core/claim.js';
+import { LockConflictError } from '../core/errors.js';
+import { nextOwnerId } from '../core/owner-id.js';
+import type { Call } from '../redis/call.js';
+import { markerKey } from '../redis/keys.js';
+import type { Place } from '../redis/link.js';
+import { defineScript, type Operation } from '../redis/script.js';
+
+const { retire } = defineScript('', {
+  // A marker that is already there keeps its value: a semaphore's records what was granted.
+  retire: {
+    keys: ['marker'],
+    args: ['lifetime'],
+    lua: `
+      if not call('set', marker, 1, 'px', lifetime, 'nx') then lengthen(marker, lifetime) end
+      return 1`,
+  },
+});
+
+/**
+ * What claims in Redis share: an id, and care for requests that went unanswered. Every kind's acquire script
+ * refuses an id that has a marker, and replies with the token (or 0) or with { ms until worth retrying, holder }.
+ */
+export abstract class RedisClaim implements Claim {
+  protected readonly owner = nextOwnerId();
+  /** Whether being refused leaves something in Redis, such as a place in a queue. */
+  protected readonly waitsInRedis: boolean = false;
+  private inDoubt = false;
+  private leftTraces = false;
+
+  constructor(protected readonly place: Place) {}
+
+  protected abstract get channel(): string;
+
+  protected abstract acquire(lease: number, willWait: boolean): Call;
+
+  /** Removes what `acquire` may have written. */
+  protected abstract undo(): Call;
+
+  protected get marker(): string {
+    return markerKey(this.place.tag, this.owner);
+  }
+
+  async attempt(lease: number, willWait: boolean): Promise<Answer> {
+    const call = this.acquire(lease, willWait);
+    // A red lock gives up on slow servers, so `abandon` can come before the answer.
+    const { inDoubt } = this;
+    this.inDoubt = true;
+    let reply;
+    try {
+      reply = await call.reply;
+    } finally {
+      this.inDoubt = inDoubt || call.inDoubt;
+    }
+    if (Array.isArray(reply)) {
+      const [retryIn, holder] = reply as [number, string?];
+      this.leftTraces ||= willWait && this.waitsInRedis;
+      return { granted: false, holder, retryIn: retryIn < 0 ? undefined : retryIn + 1 };
+    }
+    this.leftTraces = true;
+    // Otherwise a late copy could take the lock again after it is lost, and renewal would never notice.
+    this.refuseLateCopies();
+    const confirmation = this.place.link.confirm(call);
+    return { granted: true, token: (reply as number) || undefined, unconfirmed: confirmation && !(await confirmation) };
+  }
+
+  watch(wake: Wake): () => void {
+    return this.place.link.subscriptions.watch(this.channel, wake);
+  }
+
+  async abandon(): Promise<void> {
+    this.refuseLateCopies();
+    if (this.leftTraces || this.inDoubt) await this.undo().reply;
+  }
+
+  protected call(operation: Operation, keys: readonly string[], args: readonly (string | number)[]): Call {
+    return this.place.link.call(operation, this.place.name, keys, args);
+  }
+
+  protected refuseLateCopies(): void {
+    if (this.inDoubt) this.call(retire, [this.marker], [this.place.link.markerLifetime]).reply.catch(() => undefined);
+  }
+}
+
+/** Renewal scripts reply 1, or 0 if the hold is gone. Release scripts reply with how many heard, or -1. */
+export abstract class RedisHoldClaim extends RedisClaim implements HoldClaim {
+  protected abstract prolong(lease: number): Call;
+
+  protected abstract giveBack(keepFor: number): Call;
+
+  protected undo(): Call {
+    return this.giveBack(0);
+  }
+
+  renew(lease: number): Promise<boolean> {
+    return isStillHeld(this.prolong(lease));
+  }
+
+  release(keepFor: number): Promise<Released> {
+    this.refuseLateCopies();
+    const call = this.giveBack(keepFor);
+    return call.reply.then(
+      // A repeat finds the hold gone because its first copy removed it.
+      (reply) => ({ held: reply !== -1 || call.inDoubt, listeners: Math.max(reply as number, 0) }),
+      (error: unknown) => ({ held: goneIfOverwritten(error), listeners: 0 }),
+    );
+  }
+}
+
+export function isStillHeld(call: Call): Promise<boolean> {
+  return call.reply.then((reply) => reply === 1, goneIfOverwritten);
+}
+
+function goneIfOverwritten(error: unknown): false {
+  if (error instanceof LockConflictError) return false;
+  throw error;
+}

@@ -1,0 +1,26 @@
+import calculateSlot from 'cluster-key-slot';
+
+/** Redisson's rule for what helper keys and channels are named after, meant to keep them in the main key's slot. */
+export function tagOf(key: string): string {
+  return key.includes('{') ? key : `{${key}}`;
+}
+
+export function slotOf(key: string): number {
+  return calculateSlot(key);
+}
+
+export const lockChannel = (tag: string) => `redisson_lock__channel:${tag}`;
+export const readWriteChannel = (tag: string) => `redisson_rwlock:${tag}`;
+export const semaphoreChannel = (tag: string) => `redisson_sc:${tag}`;
+export const latchChannel = (key: string) => `redisson_countdownlatch__channel__{${key}}`;
+
+export const tokenKey = (tag: string) => `redisson_lock_token:${tag}`;
+export const queueKey = (tag: string) => `redisson_lock_queue:${tag}`;
+export const queueDeadlinesKey = (tag: string) => `redisson_lock_timeout:${tag}`;
+export const readerKey = (tag: string, owner: string) => `${tag}:${owner}:rwlock_timeout:1`;
+export const permitsKey = (tag: string) => `${tag}:timeout`;
+
+// Java reads none of these.
+export const markerKey = (tag: string, id: string) => `redisson_unlock_latch:${tag}:${id}`;
+export const heartbeatsKey = (tag: string) => `redisson_lock_heartbeat:${tag}`;
+export const waitingWriterKey = (tag: string) => `redisson_rwlock_writer:${tag}`;

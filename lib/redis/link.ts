@@ -1,0 +1,144 @@
+import type { ClusterNode, ClusterOptions, Redis, RedisOptions } from 'ioredis';
+import { ConfigError, RedissonError } from '../core/errors.js';
+import type { Log } from '../core/options.js';
+import { quote } from '../core/text.js';
+import { Call } from './call.js';
+import { ClusterTopology } from './cluster.js';
+import type { Connection } from './connection.js';
+import { Failure } from './failures.js';
+import { slotOf, tagOf } from './keys.js';
+import { Pool } from './pool.js';
+import { ReplicaCheck } from './replicas.js';
+import { Runner, type RunnerSettings } from './runner.js';
+import type { Operation } from './script.js';
+import { evictionPolicyOf } from './server.js';
+import { Subscriptions } from './subscriptions.js';
+import { direct, replicated, type Topology } from './topology.js';
+
+export type Servers =
+  | { readonly type: 'direct'; readonly options: RedisOptions }
+  | { readonly type: 'replicated'; readonly nodes: readonly RedisOptions[] }
+  | { readonly type: 'cluster'; readonly nodes: readonly ClusterNode[]; readonly options: ClusterOptions };
+
+export interface LinkSettings extends RunnerSettings {
+  readonly servers: Servers;
+  readonly keyPrefix: string;
+  readonly checkLockSyncedSlaves: boolean;
+  readonly slavesSyncTimeout: number;
+}
+
+/** Where one named object lives in Redis. */
+export interface Place {
+  readonly link: Link;
+  readonly name: string;
+  readonly key: string;
+  readonly tag: string;
+}
+
+/** A client's way to its Redis, whatever the topology. */
+export class Link {
+  readonly subscriptions: Subscriptions;
+  /** How long a request id is remembered: past the last time that it could be sent again. */
+  readonly markerLifetime: number;
+  private readonly topology: Topology;
+  private readonly commands: Pool;
+  private readonly grants: Pool;
+  private readonly runner: Runner;
+  private readonly replicaChecks = new WeakMap<Connection, ReplicaCheck>();
+  private warnedOfEviction = false;
+
+  constructor(
+    private readonly settings: LinkSettings,
+    private readonly log: Log,
+  ) {
+    const { responseTimeout, outageTimeout, slavesSyncTimeout } = settings;
+    this.markerLifetime = Math.min(outageTimeout, 3_600_000) + 4 * responseTimeout + 5000;
+    this.topology = this.openTopology();
+    this.commands = new Pool(this.topology, responseTimeout, { onOpen: (redis) => void this.checkEviction(redis) });
+    // WAIT blocks its connection, and must not hold up renewals.
+    this.grants = settings.checkLockSyncedSlaves
+      ? new Pool(this.topology, responseTimeout + slavesSyncTimeout)
+      : this.commands;
+    this.runner = new Runner(this.topology, this.commands, this.grants, settings);
+    this.subscriptions = new Subscriptions(this.topology, settings.publishing, responseTimeout);
+  }
+
+  /** False on a cluster for a name whose helper keys would not share its slot. */
+  canPlace(name: string): boolean {
+    const key = this.settings.keyPrefix + name;
+    return !this.topology.isCluster || !/[{}]/.test(key) || slotOf(key) === slotOf(`helper:${tagOf(key)}`);
+  }
+
+  place(name: string): Place {
+    const key = this.settings.keyPrefix + name;
+    if (!this.canPlace(name)) {
+      const message = `On a cluster, ${quote(key)} and its helper keys would be in different slots. Use no braces, or one non-empty {hash tag}.`;
+      throw new ConfigError(message, { lockName: name });
+    }
+    return { link: this, name, key, tag: tagOf(key) };
+  }
+
+  call(operation: Operation, lockName: string, keys: readonly string[], args: readonly (string | number)[] = []): Call {
+    const call = new Call(operation, lockName, keys, args);
+    this.runner.submit(call);
+    return call;
+  }
+
+  /** Whether what an answered call wrote has reached a replica. `undefined` if that is not checked. */
+  confirm({ connection, lockName }: Call): Promise<boolean> | undefined {
+    if (this.grants === this.commands || !connection) return undefined;
+    let check = this.replicaChecks.get(connection);
+    if (!check)
+      this.replicaChecks.set(connection, (check = new ReplicaCheck(connection, this.settings.slavesSyncTimeout)));
+    return check.confirm().catch((failure: Failure) => {
+      throw failure.toError(this.settings.address, lockName);
+    });
+  }
+
+  /** Runs `task` on every master at once. */
+  async onMasters<T>(task: (connection: Connection) => Promise<T>): Promise<T[]> {
+    try {
+      await this.topology.refresh();
+      const slots = Array.from({ length: this.topology.isCluster ? 16384 : 1 }, (_, slot) =>
+        this.topology.masterOf(slot),
+      );
+      const connections = [...new Set(slots)].map((master) => {
+        if (master === undefined) throw new Failure('transient', 'CLUSTERDOWN some slots have no master');
+        return this.commands.to(master);
+      });
+      await Promise.all(connections.map(({ opened }) => opened));
+      return await Promise.all(connections.map(task));
+    } catch (error) {
+      throw error instanceof RedissonError ? error : Failure.of(error, 'unreachable').toError(this.settings.address);
+    }
+  }
+
+  async ping(): Promise<void> {
+    await this.onMasters((connection) => connection.request((redis) => redis.eval('return 1', 0)));
+  }
+
+  close(): void {
+    this.runner.close();
+    this.subscriptions.close();
+    this.commands.close();
+    this.grants.close();
+    this.topology.close();
+  }
+
+  private openTopology(): Topology {
+    const { servers, responseTimeout } = this.settings;
+    if (servers.type === 'direct') return direct(servers.options, responseTimeout);
+    if (servers.type === 'replicated') return replicated(servers.nodes, responseTimeout);
+    return new ClusterTopology(servers.nodes, servers.options, responseTimeout, () => this.subscriptions.realign());
+  }
+
+  private async checkEviction(redis: Redis): Promise<void> {
+    const policy = this.warnedOfEviction ? undefined : await evictionPolicyOf(redis).catch(() => undefined);
+    if (!policy || policy === 'noeviction' || this.warnedOfEviction) return;
+    this.warnedOfEviction = true;
+    this.log.warn(
+      `Redis at ${this.settings.address} has maxmemory-policy ${quote(policy)}, so it can evict a held lock when memory is full. ` +
+        'Use noeviction, or keep locks in another Redis.',
+    );
+  }
+}
