@@ -1,0 +1,33 @@
+import { ConfigError } from '../core/errors.js';
+import { QuorumLock } from '../core/quorum.js';
+import { inLockOrder, type LockTarget } from '../core/target.js';
+import type { Lock } from './lock.js';
+import { LockObject } from './lock-object.js';
+
+function membersOf(locks: readonly Lock[], getter: string): LockTarget[] {
+  if (locks.length === 0 || !locks.every((lock) => lock instanceof LockObject)) {
+    throw new ConfigError(`${getter} takes one or more locks, such as ${getter}(a.getLock('x'), b.getLock('y')).`);
+  }
+  return locks.flatMap(({ targets }) => targets);
+}
+
+export function multiLock(locks: readonly Lock[]): Lock {
+  return new LockObject(inLockOrder(membersOf(locks, 'getMultiLock')));
+}
+
+export function redLock(locks: readonly Lock[]): Lock {
+  const members = membersOf(locks, 'getRedLock');
+  if (
+    members.some(({ kind }) => kind !== 'plain') ||
+    new Set(members.map(({ coordinator }) => coordinator)).size < members.length
+  ) {
+    throw new ConfigError('A red lock is made of plain locks, each from a client of its own, on independent servers.');
+  }
+  // The first in lock order keeps the local state, so the order in which members are given does not matter.
+  const ordered = inLockOrder(members);
+  const { coordinator, name } = ordered[0];
+  const variant = JSON.stringify(ordered.map((member) => [member.coordinator.address, member.name]));
+  return new LockObject([
+    { coordinator, name, kind: 'red', variant, source: new QuorumLock(ordered.map(({ source }) => source)) },
+  ]);
+}

@@ -1,0 +1,146 @@
+import { checkExclusive, checkOptions, termsOf } from '../config/call-options.js';
+import { acquire, runLocked } from '../core/acquire.js';
+import type { LockState } from '../core/claim.js';
+import { LockNotHeldError } from '../core/errors.js';
+import type { Handle } from '../core/handle.js';
+import type { LockBody, LockHandle } from '../core/lock-handle.js';
+import type { LockOptions, Terms } from '../core/options.js';
+import type { Owner } from '../core/owner.js';
+import { countHolds } from '../core/ownership.js';
+import { currentScope, type Scope } from '../core/scope.js';
+import { isSameLock, type LockTarget, nameOf } from '../core/target.js';
+import { quote } from '../core/text.js';
+import { Busy } from '../core/waiter.js';
+import { logger } from './engine.js';
+import type { Lock } from './lock.js';
+
+/** Every kind of `Lock`: one target, or for a multi lock several, in lock order. */
+export class LockObject implements Lock {
+  readonly name: string;
+  /** Taken by `lock()` or `tryLock()` and not yet released, oldest first. */
+  private open: Set<Handle> | undefined;
+  private waiting = 0;
+  private overlap: 'none' | 'seen' | 'reported' = 'none';
+
+  constructor(readonly targets: readonly LockTarget[]) {
+    this.name = nameOf(targets);
+  }
+
+  async withLock<T>(body: LockBody<T>, options?: LockOptions): Promise<T> {
+    return runLocked(this.targets, this.terms(options), body);
+  }
+
+  async lock(options?: LockOptions): Promise<LockHandle> {
+    const handle = await this.take(this.terms(options));
+    if (handle instanceof Busy) throw handle.toError();
+    return handle;
+  }
+
+  async tryLock(options?: LockOptions): Promise<LockHandle | null> {
+    const handle = await this.take(this.terms(options, 0));
+    return handle instanceof Busy ? null : handle;
+  }
+
+  async unlock(): Promise<void> {
+    const scope = currentScope();
+    const handle = scope?.owner ? this.newestOf(scope.owner) : this.oldestFor(scope);
+    if (!handle) throw this.notHeld();
+    if (this.overlap === 'seen' && !scope?.owner) {
+      this.overlap = 'reported';
+      logger.warn(
+        `Callers overlap on one lock object for ${quote(this.name)}, and its unlock() cannot tell them apart. Use handle.unlock() or withLock.`,
+      );
+    }
+    await handle.unlock();
+  }
+
+  async forceUnlock(): Promise<boolean> {
+    const removed = await Promise.all(this.targets.map(({ source }) => source.forceUnlock()));
+    await Promise.all(this.localLeases().map((lease) => lease.verify()));
+    return removed.includes(true);
+  }
+
+  async isLocked(): Promise<boolean> {
+    return (await this.inspect()).some(({ locked }) => locked);
+  }
+
+  async isExists(): Promise<boolean> {
+    return (await this.remainTimeToLive()) !== -2;
+  }
+
+  async remainTimeToLive(): Promise<number> {
+    const times = (await this.inspect()).map(({ timeToLive }) => timeToLive);
+    const finite = times.filter((time) => time >= 0);
+    return finite.length > 0 ? Math.min(...finite) : Math.max(...times);
+  }
+
+  getHoldCount(): Promise<number> {
+    const scope = currentScope();
+    return Promise.resolve(Math.min(...this.targets.map((target) => countHolds(scope, target))));
+  }
+
+  async isHeldByCurrentOwner(): Promise<boolean> {
+    return (await this.getHoldCount()) > 0;
+  }
+
+  private terms(
+    given: LockOptions | undefined,
+    defaultWaitTime = this.targets[0].coordinator.settings.waitTime,
+  ): Terms {
+    const options = checkOptions('lock', given, this.name);
+    for (const { kind } of this.targets) checkExclusive(kind, options, this.name);
+    return termsOf(options, defaultWaitTime, this.name);
+  }
+
+  private async take(terms: Terms): Promise<Handle | Busy> {
+    const open = (this.open ??= new Set());
+    if (this.overlap === 'none' && !currentScope()?.owner && (this.waiting > 0 || this.oldestFor(undefined)))
+      this.overlap = 'seen';
+    this.waiting++;
+    try {
+      const handle = await acquire(this.targets, terms, true);
+      if (handle instanceof Busy) return handle;
+      open.add(handle);
+      handle.onEnd(() => open.delete(handle));
+      return handle;
+    } finally {
+      this.waiting--;
+    }
+  }
+
+  private oldestFor(scope: Scope | undefined): Handle | undefined {
+    let oldest: Handle | undefined;
+    for (const handle of this.open ?? []) {
+      if (!handle.holds[0].open) continue;
+      if (!scope || handle.holds[0].takenIn === scope) return handle;
+      if (!oldest || handle === scope.handle) oldest = handle;
+    }
+    return oldest;
+  }
+
+  private newestOf(owner: Owner): Handle | undefined {
+    const { targets } = this;
+    const matches = ({ holds }: Handle) =>
+      holds.length === targets.length &&
+      holds.every(({ target, writes }, i) => isSameLock(target, targets[i]) && writes === (targets[i].kind !== 'read'));
+    return owner.holdsOn(targets[0]).findLast(({ handle }) => handle && matches(handle))?.handle;
+  }
+
+  private notHeld(): LockNotHeldError {
+    const advice =
+      this.localLeases().length > 0
+        ? 'This process holds it through another object or call: release it by its handle, or wrap both calls in runAsOwner.'
+        : 'Unlock only after lock() or tryLock() has succeeded.';
+    return new LockNotHeldError(`Cannot unlock ${quote(this.name)}: the caller has no open hold. ${advice}`, {
+      lockName: this.name,
+    });
+  }
+
+  private localLeases() {
+    return this.targets.flatMap(({ coordinator, name }) => coordinator.leasesOn(name));
+  }
+
+  private inspect(): Promise<LockState[]> {
+    return Promise.all(this.targets.map(({ source }) => source.inspect()));
+  }
+}

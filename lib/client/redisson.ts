@@ -1,0 +1,21 @@
+import type { RedissonOptions } from '../config/options.js';
+import { settingsOf } from '../config/settings.js';
+import { RedisStore } from '../primitives/redis-store.js';
+import { Link } from '../redis/link.js';
+import { Engine, logger } from './engine.js';
+import { RedissonClient } from './redisson-client.js';
+
+export const Redisson = {
+  /** A client for use without a Nest app. Call its `shutdown()` when done. */
+  async create(options?: RedissonOptions): Promise<RedissonClient> {
+    const settings = settingsOf(options);
+    const store = new RedisStore(new Link(settings, logger), settings.fairLockWaitTimeout);
+    try {
+      if (!settings.lazyInitialization) await store.ping();
+    } catch (error) {
+      store.close();
+      throw error;
+    }
+    return new RedissonClient(new Engine(store, settings, settings.address));
+  },
+};

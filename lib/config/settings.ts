@@ -1,0 +1,38 @@
+import type { CoreSettings } from '../core/options.js';
+import { printable } from '../core/text.js';
+import type { LinkSettings } from '../redis/link.js';
+import type { RedissonOptions } from './options.js';
+import { checkRedissonOptions } from './schema.js';
+import { blockOf, describe, serversOf } from './servers.js';
+
+export interface Settings extends CoreSettings, LinkSettings {
+  readonly fairLockWaitTimeout: number;
+  readonly lazyInitialization: boolean;
+}
+
+const PUBLISHING = { AUTO: 'both', ON: 'sharded', OFF: 'plain' } as const;
+
+/** Checks the options and fills in their defaults, with no I/O. */
+export function settingsOf(given: RedissonOptions = {}): Settings {
+  const options = checkRedissonOptions(given);
+  const servers = serversOf(options);
+  const isSingleServer = servers.type === 'direct' && !servers.options.sentinels && !options.masterSlaveServersConfig;
+  return {
+    servers,
+    address: printable(describe(servers)),
+    publishing:
+      servers.type === 'cluster'
+        ? PUBLISHING[options.clusterServersConfig?.shardedSubscriptionMode ?? 'AUTO']
+        : 'plain',
+    keyPrefix: options.keyPrefix ?? '',
+    waitTime: options.waitTime ?? Infinity,
+    lockWatchdogTimeout: options.lockWatchdogTimeout ?? 30_000,
+    fairLockWaitTimeout: options.fairLockWaitTimeout ?? 300_000,
+    responseTimeout: options.responseTimeout ?? blockOf(options)?.timeout ?? 3000,
+    outageTimeout: options.outageTimeout ?? 15_000,
+    shutdownTimeout: options.shutdownTimeout ?? 10_000,
+    checkLockSyncedSlaves: options.checkLockSyncedSlaves ?? !isSingleServer,
+    slavesSyncTimeout: options.slavesSyncTimeout ?? 1000,
+    lazyInitialization: options.lazyInitialization ?? false,
+  };
+}

@@ -1,0 +1,39 @@
+import { readFileSync, statSync } from 'node:fs';
+import { ConfigError } from '../../core/errors.js';
+import { messageOf, printable, quote } from '../../core/text.js';
+import type { RedissonOptions } from '../options.js';
+import { readOptions } from './read.js';
+import { writeOptions } from './write.js';
+
+const MOST_BYTES = 1024 * 1024;
+const TOO_LARGE = 'It is over 1 MiB, too large for a Redisson configuration.';
+
+/** Reads and writes Redisson's YAML. The options object stands in for Java's builder. */
+export const Config = {
+  fromYAML(text: string): RedissonOptions {
+    if (typeof text !== 'string')
+      throw new ConfigError('Config.fromYAML takes the YAML as a string. For a path, use fromYAMLFile.');
+    if (Buffer.byteLength(text) > MOST_BYTES) throw new ConfigError(`Cannot read the YAML. ${TOO_LARGE}`);
+    if (text.includes('\0')) throw new ConfigError('The YAML has NUL characters, as UTF-16 does. Save it as UTF-8.');
+    return readOptions(text);
+  },
+
+  fromYAMLFile(path: string | URL): RedissonOptions {
+    try {
+      const file = statSync(path);
+      if (!file.isFile()) throw new ConfigError('It is not a file.');
+      if (file.size > MOST_BYTES) throw new ConfigError(TOO_LARGE);
+      return Config.fromYAML(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)));
+    } catch (error) {
+      const isUndecodable = (error as NodeJS.ErrnoException).code === 'ERR_ENCODING_INVALID_ENCODED_DATA';
+      throw new ConfigError(
+        `Cannot read ${quote(String(path))}: ${isUndecodable ? 'It is not UTF-8. Save it as UTF-8.' : printable(messageOf(error))}`,
+      );
+    }
+  },
+
+  /** The text holds any passwords. */
+  toYAML(options: RedissonOptions): string {
+    return writeOptions(options);
+  },
+};

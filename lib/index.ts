@@ -1,0 +1,34 @@
+export type { ExpirableAcquireOptions, PermitExpirableSemaphore } from './client/expirable-semaphore.js';
+export type { CountDownLatch } from './client/latch.js';
+export type { Lock, ReadWriteLock } from './client/lock.js';
+export { Redisson } from './client/redisson.js';
+export { RedissonClient } from './client/redisson-client.js';
+export type { AcquireOptions, Semaphore } from './client/semaphore.js';
+export { Config } from './config/yaml/config.js';
+export type {
+  ClusterServersConfig,
+  MasterSlaveServersConfig,
+  RedissonOptions,
+  ReplicatedServersConfig,
+  SentinelServersConfig,
+  SingleServerConfig,
+} from './config/options.js';
+export {
+  ClientClosedError,
+  ConfigError,
+  LockBusyError,
+  LockConflictError,
+  LockLostError,
+  LockNotHeldError,
+  RedissonError,
+  RedisUnavailableError,
+} from './core/errors.js';
+export type { LockEvents } from './core/events.js';
+export type { LockHandle } from './core/lock-handle.js';
+export type { LockKind, LockOptions, WaitOptions } from './core/options.js';
+export { currentLock, runAsOwner, runDetached } from './core/scope.js';
+export { LockService, type NamedLockOptions, type PermitOptions } from './nest/lock.service.js';
+export { RedissonModule } from './nest/redisson.module.js';
+export { RedissonExceptionFilter } from './nest/redisson-exception.filter.js';
+export { WithLock, type WithLockOptions, WithPermit, type WithPermitOptions } from './nest/with-lock.decorator.js';
+export { onLockEvent } from './observability/listen.js';

@@ -1,0 +1,36 @@
+import type { Observable } from 'rxjs';
+
+export type AnyFunction = (...args: never[]) => unknown;
+
+/** `'skip'` gives `undefined`; a function of the method's arguments and `this` gives the result. */
+export type OnBusy = 'throw' | 'skip' | AnyFunction;
+
+type AsyncMethod = (...args: never[]) => PromiseLike<unknown> | Observable<unknown>;
+
+type Callback<Self, Method extends AsyncMethod, Result> = (this: Self, ...args: Parameters<Method>) => Result;
+
+type ResultWhenBusy<Returned> =
+  Returned extends Observable<infer Item> ? Item | Returned : Returned | Awaited<Returned>;
+
+type NameCheck<Name, Self, Method extends AsyncMethod> = Name extends AnyFunction
+  ? Name extends Callback<Self, Method, unknown>
+    ? unknown
+    : { 'the name function must accept the arguments of the method': never }
+  : unknown;
+
+type BusyCheck<Busy, Self, Method extends AsyncMethod> = [Busy] extends ['skip']
+  ? undefined extends ResultWhenBusy<ReturnType<Method>>
+    ? unknown
+    : ReturnType<Method> extends Observable<unknown>
+      ? unknown
+      : { "onBusy: 'skip' needs a method whose result can be undefined": never }
+  : [Busy] extends ['throw' | Callback<Self, Method, ResultWhenBusy<ReturnType<Method>>>]
+    ? unknown
+    : { 'onBusy must accept the arguments of the method and give its result': never };
+
+/** Fits a method that returns a promise or an Observable, and that `Name` and `Busy` fit. */
+export type LockDecorator<Name, Busy> = <Self extends object, Method extends AsyncMethod>(
+  target: Self,
+  key: string | symbol,
+  descriptor: TypedPropertyDescriptor<Method> & NameCheck<Name, Self, Method> & BusyCheck<Busy, Self, Method>,
+) => void;

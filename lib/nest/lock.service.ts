@@ -1,0 +1,71 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { LockObject } from '../client/lock-object.js';
+import { RedissonClient } from '../client/redisson-client.js';
+import { checkExclusive, checkOptions } from '../config/call-options.js';
+import { acquire, runLocked } from '../core/acquire.js';
+import type { LockBody, LockHandle } from '../core/lock-handle.js';
+import type { LockKind, LockOptions } from '../core/options.js';
+import { nameOf } from '../core/target.js';
+import { Busy } from '../core/waiter.js';
+
+/** One name, or several to hold together. */
+export type LockNames = string | readonly string[];
+
+export interface NamedLockOptions extends LockOptions {
+  /** Default `'plain'`. */
+  kind?: LockKind;
+}
+
+export interface PermitOptions extends Omit<LockOptions, 'holdAtLeast'> {
+  /** How many bodies may run at once, in all processes together. The latest caller's number counts. */
+  permits: number;
+}
+
+/** Locks by name. */
+@Injectable()
+export class LockService {
+  constructor(@Inject(RedissonClient) private readonly client: RedissonClient) {}
+
+  /** Runs `body` under the lock, in a scope that can re-enter it. */
+  async withLock<T>(names: LockNames, body: LockBody<T>, options?: NamedLockOptions): Promise<T> {
+    const { targets, terms } = this.prepare(names, options);
+    return await runLocked(targets, terms, body);
+  }
+
+  /** Rejects with a `LockBusyError` if `waitTime` runs out. Release through the handle. */
+  async lock(names: LockNames, options?: NamedLockOptions): Promise<LockHandle> {
+    const { targets, terms } = this.prepare(names, options);
+    const handle = await acquire(targets, terms, true);
+    if (handle instanceof Busy) throw handle.toError();
+    return handle;
+  }
+
+  /** Resolves to `null` if the lock is busy. `waitTime` defaults to 0. */
+  async tryLock(names: LockNames, options?: NamedLockOptions): Promise<LockHandle | null> {
+    const { targets, terms } = this.prepare(names, options, 0);
+    const handle = await acquire(targets, terms, true);
+    return handle instanceof Busy ? null : handle;
+  }
+
+  /** Whether anyone holds it, as any kind; for a list, any of them. */
+  async isLocked(names: LockNames): Promise<boolean> {
+    return new LockObject(this.client.engine.locks(names)).isLocked();
+  }
+
+  /** Runs `body` holding one of `permits` permits, which the watchdog renews. */
+  async withPermit<T>(name: string, body: LockBody<T>, options: PermitOptions): Promise<T> {
+    const { engine } = this.client;
+    const checked = checkOptions('permit', options, name);
+    return await runLocked([engine.permit(name, checked.permits)], engine.terms(checked, name), body);
+  }
+
+  private prepare(names: LockNames, given: NamedLockOptions | undefined, defaultWaitTime?: number) {
+    const { engine } = this.client;
+    const options: NamedLockOptions =
+      given === undefined ? {} : checkOptions('namedLock', given, typeof names === 'string' ? names : undefined);
+    const targets = engine.locks(names, options.kind);
+    const name = nameOf(targets);
+    checkExclusive(options.kind, options, name);
+    return { targets, terms: engine.terms(options, name, defaultWaitTime) };
+  }
+}
