@@ -1,0 +1,77 @@
+#!/usr/bin/env node
+import { parseArgs } from 'node:util';
+import { settingsOf } from '../config/settings.js';
+import { Config } from '../config/yaml/config.js';
+import { ConfigError, LockConflictError } from '../core/errors.js';
+import { messageOf, printable } from '../core/text.js';
+import { Link } from '../redis/link.js';
+import { EXIT, inspect, list, tell, unlock, watch } from './commands.js';
+
+const HELP = `Shows and frees the locks of nestjs-redisson and Java Redisson.
+
+Usage: nestjs-redisson <command> [options]
+
+Commands:
+  list [pattern]    One line per held lock. The pattern is a Redis glob.
+  watch [pattern]   The same, kept up to date until Ctrl-C.
+  inspect <name>    A lock's holders, TTL, token and queue.
+  unlock <name>     Shows the holder, asks, removes it and wakes waiters.
+
+Options:
+  --address <url>   Where a single Redis is. Default redis://127.0.0.1:6379
+  --config <file>   A redisson.yaml, for any topology.
+  --prefix <text>   The keyPrefix of the app.
+  --json            Print JSON; for watch, one line per change.
+  -y, --yes         Unlock without asking.
+  -h, --help        Show this text.
+
+Exit codes: 0 done, 1 not held, 2 bad usage or config, 3 Redis unavailable, 4 not a lock, 5 declined.
+`;
+
+const COMMANDS = new Map(Object.entries({ list, watch, inspect, unlock }));
+
+const OPTIONS = {
+  address: { type: 'string' },
+  config: { type: 'string' },
+  prefix: { type: 'string' },
+  json: { type: 'boolean', default: false },
+  yes: { type: 'boolean', short: 'y', default: false },
+  help: { type: 'boolean', short: 'h' },
+} as const;
+
+async function main(): Promise<number> {
+  const { values, positionals } = parseArgs({ options: OPTIONS, allowPositionals: true });
+  const { address, config, prefix, json, yes, help } = values;
+  if (help) {
+    process.stdout.write(HELP);
+    return EXIT.ok;
+  }
+  const command = COMMANDS.get(positionals[0]);
+  if (!command || positionals.length > 2)
+    throw new ConfigError(`Give one of ${[...COMMANDS.keys()].join(', ')}, and at most one name or pattern.`);
+  if (address !== undefined && config !== undefined) throw new ConfigError('Give --address or --config, not both.');
+
+  const options = config === undefined ? { address } : Config.fromYAMLFile(config);
+  const settings = settingsOf(prefix === undefined ? options : { ...options, keyPrefix: prefix });
+  const link = new Link(settings, { warn: tell });
+  try {
+    await link.ping();
+    return await command({ link, settings, json, yes }, positionals.at(1));
+  } finally {
+    link.close();
+  }
+}
+
+function report(error: unknown): number {
+  const isUsage = error instanceof ConfigError || (error as NodeJS.ErrnoException).code?.startsWith('ERR_PARSE_ARGS');
+  tell(printable(messageOf(error)) + (isUsage ? '\nSee nestjs-redisson --help.' : ''));
+  if (isUsage) return EXIT.usage;
+  return error instanceof LockConflictError ? EXIT.notALock : EXIT.unavailable;
+}
+
+// The reader of a pipe, such as head, has all that it wants.
+process.stdout.on('error', () => process.exit());
+
+void main()
+  .catch(report)
+  .then((code) => (process.exitCode = code));

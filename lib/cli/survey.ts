@@ -1,0 +1,83 @@
+import type { Redis } from 'ioredis';
+import { originOf } from '../core/owner-id.js';
+import { type LockKey, readLockKey } from '../primitives/lock-key.js';
+import { queueKey, tokenKey } from '../redis/keys.js';
+import type { Link, Place } from '../redis/link.js';
+import { defineScript } from '../redis/script.js';
+
+const WAITERS_SHOWN = 100;
+
+const { helpersOf } = defineScript('', {
+  helpersOf: {
+    keys: ['queue', 'counter'],
+    lua: `return { call('llen', queue), call('lrange', queue, 0, ${WAITERS_SHOWN - 1}), call('get', counter) or '' }`,
+  },
+});
+
+export interface Party {
+  readonly id: string;
+  readonly runtime: 'node' | 'java' | 'unknown';
+  readonly host?: string;
+  readonly pid?: number;
+}
+
+export interface LockReport {
+  readonly name: string;
+  /** Nothing stored marks a plain lock, or a fair one with no waiters: both are `lock`. */
+  readonly kind: 'lock' | 'fair' | 'fenced' | 'read' | 'write';
+  readonly holders: Party[];
+  readonly ttl: number;
+  /** Of a fair lock. Other waiters leave no record. */
+  readonly queueLength: number;
+  readonly queue: Party[];
+  readonly token?: number;
+}
+
+function partyOf(id: string): Party {
+  const origin = originOf(id);
+  if (origin) return { id, runtime: 'node', ...origin };
+  return { id, runtime: /^[\da-f-]{36}:/.test(id) ? 'java' : 'unknown' };
+}
+
+export async function reportOn(
+  { link, name, tag }: Place,
+  { holders, mode, timeToLive }: LockKey,
+): Promise<LockReport> {
+  const [queueLength, queue, token] = (await link.call(helpersOf, name, [queueKey(tag), tokenKey(tag)]).reply) as [
+    number,
+    string[],
+    string,
+  ];
+  return {
+    name,
+    kind: mode ?? (queueLength > 0 ? 'fair' : token ? 'fenced' : 'lock'),
+    holders: holders.map(partyOf),
+    ttl: timeToLive,
+    queueLength,
+    queue: queue.map(partyOf),
+    token: token ? Number(token) : undefined,
+  };
+}
+
+/** The held locks whose names match a Redis glob. */
+export async function findLocks(link: Link, prefix: string, pattern: string): Promise<LockReport[]> {
+  const match = prefix.replace(/[\\*?[\]]/g, '\\$&') + pattern;
+  const reports = new Map<string, LockReport>();
+  const examine = async (key: string) => {
+    const name = key.slice(prefix.length);
+    if (!link.canPlace(name)) return;
+    const place = link.place(name);
+    const seen = await readLockKey(place);
+    if (seen.holders.length > 0) reports.set(name, await reportOn(place, seen));
+  };
+  await link.onMasters(async (connection) => {
+    let cursor = '0';
+    do {
+      const scan = (redis: Redis) => redis.scan(cursor, 'MATCH', match, 'COUNT', 1000, 'TYPE', 'hash');
+      const [next, keys] = await connection.request(scan);
+      await Promise.all(keys.map(examine));
+      cursor = next;
+    } while (cursor !== '0');
+  });
+  return [...reports.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+}
