@@ -1,0 +1,155 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+
+const OPERATIONS = {
+  acquire: /\r\n(acquire|read|write)\r\n/,
+  release: /\r\n(release|giveBack)\r\n/,
+  subscribe: /\r\ns?subscribe\r\n/,
+  script: /\r\neval(sha)?\r\n/g,
+};
+
+const patternOf = (operation) => OPERATIONS[operation] ?? new RegExp(`\r\n${operation}\r\n`);
+
+/** Sits between a client and Redis servers on loopback, and breaks the network on request. */
+export class FaultProxy {
+  /** Script calls that clients have sent. */
+  requests = 0;
+  replyDelay = 0;
+  /** Drops pub/sub messages. */
+  muted = false;
+  #listeners = [];
+  #pipes = new Set();
+  #traps = [];
+  #holding = false;
+  #refusing = false;
+
+  /** Resolves to a port that leads to `target`. */
+  async forward(target) {
+    const listener = createServer({ noDelay: true }, (client) => this.#accept(client, target)).listen(0, '127.0.0.1');
+    this.#listeners.push(listener);
+    await once(listener, 'listening');
+    return listener.address().port;
+  }
+
+  /** The next such request runs, and then its connection breaks before the reply. */
+  dropReplyTo(operation) {
+    return this.#trap(operation, (pipe, request, done) => {
+      pipe.onReply = () => {
+        pipe.cut();
+        done();
+      };
+      pipe.server.write(request);
+    });
+  }
+
+  /** The next such request runs, and nothing more comes back on its connection. */
+  swallowReplyTo(operation) {
+    return this.#trap(operation, (pipe, request, done) => {
+      pipe.onReply = () => done();
+      pipe.server.write(request);
+    });
+  }
+
+  /** The next such request runs, and its reply waits for the function that this resolves to. */
+  holdReplyTo(operation) {
+    return this.#trap(operation, (pipe, request, done) => {
+      const held = [];
+      pipe.onReply = (reply) => {
+        held.push(reply);
+        done(() => {
+          pipe.onReply = undefined;
+          pipe.client.write(Buffer.concat(held));
+        });
+      };
+      pipe.server.write(request);
+    });
+  }
+
+  /** The next such request is held up while its connection breaks. Resolves to a function that delivers it, late. */
+  strand(operation) {
+    return this.#trap(operation, (pipe, request, done) => {
+      pipe.stranded = true;
+      pipe.client.destroy();
+      done(
+        () =>
+          new Promise((answered) => {
+            pipe.onReply = answered;
+            pipe.server.write(request);
+          }),
+      );
+    });
+  }
+
+  /** Nothing passes until `heal`, which delivers what was sent meanwhile. */
+  blackHole() {
+    this.#holding = true;
+    for (const { client, server } of this.#pipes) [client, server].forEach((socket) => socket.pause());
+  }
+
+  /** Breaks every connection, and each new one until `heal`. */
+  refuse() {
+    this.#refusing = true;
+    this.cut();
+  }
+
+  heal() {
+    this.#holding = this.#refusing = false;
+    for (const { client, server } of this.#pipes) [client, server].forEach((socket) => socket.resume());
+  }
+
+  cut() {
+    for (const pipe of this.#pipes) pipe.cut();
+  }
+
+  cutSubscribers() {
+    for (const pipe of this.#pipes) if (pipe.subscribes) pipe.cut();
+  }
+
+  get connections() {
+    return this.#pipes.size;
+  }
+
+  close() {
+    for (const listener of this.#listeners) listener.close();
+    this.cut();
+  }
+
+  #trap(operation, spring) {
+    return new Promise((done) => this.#traps.push({ pattern: patternOf(operation), spring, done }));
+  }
+
+  #accept(client, target) {
+    if (this.#refusing) return void client.destroy();
+    const server = connect({ port: target, host: '127.0.0.1', noDelay: true });
+    const cut = () => {
+      client.destroy();
+      server.destroy();
+      this.#pipes.delete(pipe);
+    };
+    const pipe = { client, server, cut, lastReply: Promise.resolve() };
+    this.#pipes.add(pipe);
+    client.on('data', (request) => this.#onRequest(pipe, request)).on('close', () => pipe.stranded || server.end());
+    server.on('data', (reply) => this.#onReply(pipe, reply)).on('close', () => pipe.lastReply.then(cut));
+    for (const socket of [client, server]) {
+      socket.on('error', () => undefined);
+      if (this.#holding) socket.pause();
+    }
+  }
+
+  #onRequest(pipe, request) {
+    const text = request.toString('latin1');
+    this.requests += text.match(OPERATIONS.script)?.length ?? 0;
+    pipe.subscribes ||= OPERATIONS.subscribe.test(text);
+    const index = this.#traps.findIndex(({ pattern }) => pattern.test(text));
+    if (index < 0) return void pipe.server.write(request);
+    const [{ spring, done }] = this.#traps.splice(index, 1);
+    spring(pipe, request, done);
+  }
+
+  #onReply(pipe, reply) {
+    if (pipe.onReply) return pipe.onReply(reply);
+    if (this.muted && /^\*3\r\n\$\d\r\ns?message\r\n/.test(reply.toString('latin1'))) return;
+    const due = this.replyDelay > 0 && new Promise((resolve) => setTimeout(resolve, this.replyDelay));
+    pipe.lastReply = pipe.lastReply.then(() => due).then(() => pipe.client.write(reply));
+  }
+}
