@@ -1,5 +1,5 @@
-import { everyKind } from './contracts/index.js';
+import { allContracts } from './contracts/index.js';
 import { startSingle } from './support/deployments.mjs';
 import { scenariosOn } from './support/world.js';
 
-everyKind(scenariosOn(startSingle));
+allContracts(scenariosOn(startSingle));

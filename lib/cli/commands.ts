@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkName } from '../config/call-options.js';
 import type { Settings } from '../config/settings.js';
-import { ConfigError, isOutage } from '../core/errors.js';
+import { isOutage } from '../core/errors.js';
 import { printable, quote } from '../core/text.js';
 import { assertLockShaped, readLockKey } from '../primitives/lock-key.js';
 import { RedisStore } from '../primitives/redis-store.js';
@@ -49,13 +49,13 @@ export async function watch({ link, settings, json }: Invocation, pattern = '*')
   }
 }
 
-export async function inspect({ link, json }: Invocation, name?: string): Promise<number> {
+export async function inspect({ link, json }: Invocation, name: string): Promise<number> {
   const { report } = await look(link, name);
   print(json ? renderJson(report) : renderLock(report));
   return report.holders.length > 0 ? EXIT.ok : EXIT.notHeld;
 }
 
-export async function unlock({ link, settings, json, yes }: Invocation, name?: string): Promise<number> {
+export async function unlock({ link, settings, json, yes }: Invocation, name: string): Promise<number> {
   const { seen, report } = await look(link, name);
   const finish = (code: number, message: string) => {
     print(json ? renderJson({ ...report, unlocked: code === EXIT.ok }) : message);
@@ -73,8 +73,7 @@ export async function unlock({ link, settings, json, yes }: Invocation, name?: s
   return finish(EXIT.notHeld, 'That holder has gone meanwhile. Nothing was changed.');
 }
 
-async function look(link: Link, name: string | undefined) {
-  if (name === undefined) throw new ConfigError('Give the name of a lock.');
+async function look(link: Link, name: string) {
   const place = link.place(checkName(name));
   const seen = await readLockKey(place);
   assertLockShaped(place, seen);

@@ -49,6 +49,8 @@ async function main(): Promise<number> {
   const command = COMMANDS.get(positionals[0]);
   if (!command || positionals.length > 2)
     throw new ConfigError(`Give one of ${[...COMMANDS.keys()].join(', ')}, and at most one name or pattern.`);
+  if (positionals.length === 1 && (command === inspect || command === unlock))
+    throw new ConfigError('Give the name of a lock.');
   if (address !== undefined && config !== undefined) throw new ConfigError('Give --address or --config, not both.');
 
   const options = config === undefined ? { address } : Config.fromYAMLFile(config);
@@ -56,7 +58,7 @@ async function main(): Promise<number> {
   const link = new Link(settings, { warn: tell });
   try {
     await link.ping();
-    return await command({ link, settings, json, yes }, positionals.at(1));
+    return await command({ link, settings, json, yes }, positionals[1]);
   } finally {
     link.close();
   }

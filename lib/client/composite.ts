@@ -26,8 +26,8 @@ export function redLock(locks: readonly Lock[]): Lock {
   // The first in lock order keeps the local state, so the order in which members are given does not matter.
   const ordered = inLockOrder(members);
   const { coordinator, name } = ordered[0];
-  const variant = JSON.stringify(ordered.map((member) => [member.coordinator.address, member.name]));
-  return new LockObject([
-    { coordinator, name, kind: 'red', variant, source: new QuorumLock(ordered.map(({ source }) => source)) },
-  ]);
+  const variant = JSON.stringify(ordered.map((member) => [member.coordinator.keyspace, member.name]));
+  const allies = ordered.slice(1).map((member) => member.coordinator);
+  const source = new QuorumLock(ordered.map((member) => member.source));
+  return new LockObject([{ coordinator, name, kind: 'red', variant, allies, source }]);
 }

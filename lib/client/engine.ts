@@ -14,18 +14,24 @@ export const logger = new Logger('Redisson');
 /** A store joined to the core: what a client, its objects, the service and the decorators all work through. */
 export class Engine {
   readonly coordinator: Coordinator;
+  /** The latest caller's total goes with the next attempt, whoever makes it, so that old waiters cannot undo it. */
+  private readonly unsentTotals = new Map<string, number>();
   private closing: Promise<void> | undefined;
 
   constructor(
     readonly store: Store,
-    settings: CoreSettings,
-    address: string,
+    { waitTime, lockWatchdogTimeout, outageTimeout, shutdownTimeout }: CoreSettings,
+    keyspace: string,
   ) {
-    this.coordinator = new Coordinator(settings, logger, address);
+    this.coordinator = new Coordinator(
+      { waitTime, lockWatchdogTimeout, outageTimeout, shutdownTimeout },
+      logger,
+      keyspace,
+    );
   }
 
   get isClosed(): boolean {
-    return this.closing !== undefined;
+    return this.coordinator.closed;
   }
 
   lock(name: string, kind: LockKind): LockTarget {
@@ -38,13 +44,14 @@ export class Engine {
   }
 
   permit(name: string, total: number): Target {
-    return {
-      coordinator: this.coordinator,
-      name,
-      kind: 'permit',
-      variant: String(total),
-      source: this.store.permit(checkName(name), total),
-    };
+    const { coordinator, unsentTotals } = this;
+    const stored = this.store.permit(checkName(name), total, () => {
+      const latest = unsentTotals.get(name);
+      unsentTotals.delete(name);
+      return latest;
+    });
+    const source = { newClaim: () => stored.newClaim(), onWait: () => void unsentTotals.set(name, total) };
+    return { coordinator, name, kind: 'permit', variant: String(total), source };
   }
 
   terms(options: LockOptions, lockName?: string, defaultWaitTime = this.coordinator.settings.waitTime): Terms {
@@ -73,6 +80,6 @@ export class Engine {
   }
 
   close(): Promise<void> {
-    return (this.closing ??= this.coordinator.close().then(() => this.store.close()));
+    return (this.closing ??= this.coordinator.close().then((deadline) => this.store.close(deadline)));
   }
 }

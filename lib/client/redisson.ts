@@ -13,9 +13,9 @@ export const Redisson = {
     try {
       if (!settings.lazyInitialization) await store.ping();
     } catch (error) {
-      store.close();
+      await store.close(0);
       throw error;
     }
-    return new RedissonClient(new Engine(store, settings, settings.address));
+    return new RedissonClient(new Engine(store, settings, settings.keyspace));
   },
 };

@@ -61,7 +61,7 @@ export const ROOT = {
   ),
   fairLockWaitTimeout: v.optional(timeout),
   responseTimeout: v.optional(timeout),
-  outageTimeout: v.optional(duration(0)),
+  outageTimeout: v.optional(duration(0, LONGEST_TIMEOUT)),
   checkLockSyncedSlaves: v.optional(flag),
   slavesSyncTimeout: v.optional(timeout),
   lazyInitialization: v.optional(flag),

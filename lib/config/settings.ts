@@ -6,6 +6,7 @@ import { checkRedissonOptions } from './schema.js';
 import { blockOf, describe, serversOf } from './servers.js';
 
 export interface Settings extends CoreSettings, LinkSettings {
+  readonly keyspace: string;
   readonly fairLockWaitTimeout: number;
   readonly lazyInitialization: boolean;
 }
@@ -17,14 +18,18 @@ export function settingsOf(given: RedissonOptions = {}): Settings {
   const options = checkRedissonOptions(given);
   const servers = serversOf(options);
   const isSingleServer = servers.type === 'direct' && !servers.options.sentinels && !options.masterSlaveServersConfig;
+  const { keyPrefix = '' } = options;
+  const address = printable(describe(servers));
+  const database = (servers.type === 'direct' ? servers.options.db : blockOf(options)?.database) ?? 0;
   return {
     servers,
-    address: printable(describe(servers)),
+    address,
+    keyspace: JSON.stringify([address, database, keyPrefix]),
     publishing:
       servers.type === 'cluster'
         ? PUBLISHING[options.clusterServersConfig?.shardedSubscriptionMode ?? 'AUTO']
         : 'plain',
-    keyPrefix: options.keyPrefix ?? '',
+    keyPrefix,
     waitTime: options.waitTime ?? Infinity,
     lockWatchdogTimeout: options.lockWatchdogTimeout ?? 30_000,
     fairLockWaitTimeout: options.fairLockWaitTimeout ?? 300_000,

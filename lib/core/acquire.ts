@@ -76,7 +76,7 @@ export async function runLocked<T>(
 }
 
 async function take(target: Target, request: Request): Promise<Hold | Busy> {
-  const { scope, terms, bare } = request;
+  const { scope, terms } = request;
   const owner = terms.reentrant ? scope?.owner : undefined;
   const findParent = () => (scope && terms.reentrant ? holdToReenter(scope, target) : undefined);
   for (let parent = findParent(); ;) {
@@ -95,7 +95,7 @@ async function take(target: Target, request: Request): Promise<Hold | Busy> {
     if (!(outcome instanceof Busy)) {
       const hold =
         outcome instanceof Hold ? outcome : new Hold(target, (outcome.lease ??= new Lease(target, outcome, terms)));
-      return bare ? record(hold, request) : hold;
+      return record(hold, request);
     }
 
     // Another branch of the same owner may have taken the lock meanwhile.
@@ -106,15 +106,16 @@ async function take(target: Target, request: Request): Promise<Hold | Busy> {
 }
 
 function nest(parent: Hold, target: Target, { scope, bare }: Request): Hold {
-  const { lease, owner } = parent;
+  const { lease } = parent;
   const obstacle = conflictOf(parent.target.kind, lease.token !== undefined, target) ?? lease.check();
   if (obstacle) throw obstacle;
-  return new Hold(target, lease, parent, bare && owner !== undefined && owner === scope?.owner);
+  return new Hold(target, lease, parent, bare && scope?.owner?.shares(parent));
 }
 
 function enqueue(target: Target, request: Request): Waiter<Grant<HoldClaim>> {
   const { coordinator, name, kind, source, variant } = target;
   const { line, sharing } = TRAITS[kind];
+  source.onWait?.();
   return coordinator.enqueue(variant === undefined ? line : `${line}/${variant}`, name, sharing, {
     source,
     lease: leaseToAskFor(target, request.terms),
@@ -123,9 +124,10 @@ function enqueue(target: Target, request: Request): Waiter<Grant<HoldClaim>> {
   });
 }
 
-function record(hold: Hold, { scope }: Request): Hold {
+function record(hold: Hold, { scope, bare, terms }: Request): Hold {
   hold.takenIn = scope;
-  scope?.owner?.add(hold);
+  hold.bare = bare;
+  if (bare) scope?.owner?.add(hold, terms.reentrant);
   return hold;
 }
 

@@ -13,6 +13,13 @@ export class Activity {
     if (--this.count === 0) for (const notify of this.onIdle) notify();
   }
 
+  /** Counts `task` until it settles, whichever way. */
+  track(task: Promise<unknown>): void {
+    const end = () => this.end();
+    this.begin();
+    task.then(end, end);
+  }
+
   /** Resolves when nothing is in progress, or at `deadline`. */
   async idle(deadline: number): Promise<void> {
     while (this.count > 0 && now() < deadline) {

@@ -30,6 +30,8 @@ export class Applicant<C extends Claim> extends Waiter<Grant<C>> {
   claim: C | undefined;
   asking = false;
   answered = false;
+  /** Since when its grants have come too late for its lease. */
+  lateSince: number | undefined;
 
   constructor(
     private readonly line: Line<C>,

@@ -55,6 +55,8 @@ export interface LockState {
 
 export interface ClaimSource<C extends Claim = HoldClaim> {
   newClaim(): C;
+  /** Called as its caller joins a line, which may be long before its first claim. */
+  onWait?(): void;
 }
 
 /** One named lock in a store. */

@@ -19,13 +19,13 @@ export class Coordinator {
   readonly work = new Activity();
   private readonly lines = new Map<unknown, AnyLine>();
   private shutdownTimeLeft: number;
-  private closed = false;
+  closed = false;
 
   constructor(
     readonly settings: CoreSettings,
     readonly log: Log,
-    /** The same in every process that uses this Redis. */
-    readonly address: string,
+    /** Names the Redis, database and key prefix, in the same way in every process. */
+    readonly keyspace: string,
   ) {
     this.shutdownTimeLeft = settings.shutdownTimeout;
   }
@@ -54,9 +54,7 @@ export class Coordinator {
 
   /** Work that no caller awaits. If it fails, what it would have removed expires. */
   cleanUp(task: Promise<unknown>): void {
-    const end = () => this.work.end();
-    this.work.begin();
-    task.then(end, end);
+    this.work.track(task);
   }
 
   /** Waits for running bodies, and goes on granting locks meanwhile. */
@@ -66,16 +64,21 @@ export class Coordinator {
     this.shutdownTimeLeft = Math.max(deadline - now(), 0);
   }
 
-  /** Holds that outlast the wait are told so and left to expire, since their bodies may still be running. */
-  async close(): Promise<void> {
+  /**
+   * Holds that outlast the wait are told so and left to expire, since their bodies may still be running.
+   * Resolves to when the time for shutting down is over.
+   */
+  async close(): Promise<number> {
     this.closed = true;
     for (const line of [...this.lines.values()]) line.rejectAll(closedError);
-    await this.work.idle(now() + this.shutdownTimeLeft);
+    const deadline = now() + this.shutdownTimeLeft;
+    await this.work.idle(deadline);
     for (const lease of this.watchdog.all()) {
       lease.lose(
         'the client shut down while it was held. Finish sooner, or raise shutdownTimeout',
         closedError(lease.target.name),
       );
     }
+    return deadline;
   }
 }

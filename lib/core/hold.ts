@@ -1,7 +1,6 @@
 import type { LockLostError } from './errors.js';
 import type { Handle } from './handle.js';
 import type { Lease } from './lease.js';
-import type { Owner } from './owner.js';
 import type { Scope } from './scope.js';
 import type { Target } from './target.js';
 import { Turns } from './turns.js';
@@ -10,9 +9,9 @@ import { Turns } from './turns.js';
 export class Hold {
   open = true;
   handle: Handle | undefined;
-  owner: Owner | undefined;
-  /** For a bare `lock()`: the scope that called it. */
   takenIn: Scope | undefined;
+  /** Taken by `lock()` or `tryLock()`. */
+  bare = false;
   private readonly root: Hold;
   /** Itself while open, and each hold nested directly in it that has not finished. */
   private references = 1;
@@ -49,7 +48,7 @@ export class Hold {
     const { root, lease } = this;
     const wasLastWriter = this.writes && --root.writers === 0;
     this.open = false;
-    this.owner?.remove(this);
+    this.takenIn?.owner?.forget(this);
     this.dereference();
     if (root.references === 0) return lease.release();
     const loss = lease.check();

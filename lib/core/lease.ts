@@ -44,6 +44,7 @@ export class Lease implements Watched {
     this.deadline = usableUntil(grant.sentAt, leaseToAskFor(target, terms), grant.claim);
     this.transferable = isTransferable(target, terms);
     target.coordinator.work.begin();
+    target.allies?.forEach(({ work }) => work.begin());
     this.scheduleRenewal(grant.sentAt);
   }
 
@@ -90,8 +91,9 @@ export class Lease implements Watched {
     if (!this.ended) await this.prolong(0)?.catch(() => undefined);
   }
 
-  /** If Redis does not answer, the hold stays a write hold, which keeps out no fewer. */
+  /** Within its `holdAtLeast`, or if Redis does not answer, the hold stays a write hold, which keeps out no fewer. */
   async downgrade(): Promise<void> {
+    if (now() < this.keepUntil) return;
     const held = await this.grant.claim.downgrade?.().catch(() => true);
     if (held === false && !this.ended) this.lose(VANISHED);
   }
@@ -106,7 +108,7 @@ export class Lease implements Watched {
     const keepFor = this.keepUntil && Math.max(Math.ceil(this.keepUntil - now()), 0);
     if (lost) {
       // A late renewal may have left the key a whole lease to live.
-      coordinator.cleanUp(grant.claim.release(keepFor));
+      if (!coordinator.closed) coordinator.cleanUp(grant.claim.release(keepFor));
       return lost;
     }
 
@@ -115,13 +117,13 @@ export class Lease implements Watched {
     try {
       const released = await grant.claim.release(keepFor);
       listeners = released.listeners;
-      if (!released.held) this.announceLoss(VANISHED);
+      if (!released.held && now() < this.deadline) this.announceLoss(VANISHED);
+      else if (!released.held) coordinator.log.warn(`${quote(target.name)} expired while its release was on the way.`);
     } catch (error) {
       coordinator.log.warn(`Could not release ${quote(target.name)}, so it will expire: ${messageOf(error)}`);
       coordinator.cleanUp(grant.claim.release(keepFor));
     }
-    grant.line.vacate(grant, listeners);
-    coordinator.work.end();
+    this.vacate(listeners);
     return this.loss;
   }
 
@@ -129,8 +131,7 @@ export class Lease implements Watched {
     if (this.ended) return;
     this.stop();
     this.announceLoss(reason, cause);
-    this.grant.line.vacate(this.grant, 0);
-    this.target.coordinator.work.end();
+    this.vacate(0);
   }
 
   private prolong(duration: number): Promise<void> | undefined {
@@ -163,6 +164,12 @@ export class Lease implements Watched {
   private wakeBy(time: number): void {
     this.dueAt = Math.min(time, this.deadline);
     this.target.coordinator.watchdog.schedule(this);
+  }
+
+  private vacate(listeners: number): void {
+    this.grant.line.vacate(this.grant, listeners);
+    this.target.coordinator.work.end();
+    this.target.allies?.forEach(({ work }) => work.end());
   }
 
   private stop(): void {

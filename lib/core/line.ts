@@ -156,12 +156,13 @@ export class Line<C extends Claim> {
 
   private admit(waiter: Applicant<C>, { token, unconfirmed }: Granted, sentAt: number): void {
     const claim = this.claimOf(waiter);
-    if (unconfirmed || now() >= usableUntil(sentAt, waiter.application.lease, claim)) {
+    if (unconfirmed) {
       this.abandon(waiter);
-      throw unusableGrant(this.name, unconfirmed);
+      throw handedBack(this.name, UNCONFIRMED);
     }
     this.obstacle = undefined;
     this.outageSince = Infinity;
+    if (now() >= usableUntil(sentAt, waiter.application.lease, claim)) return this.sendBack(waiter, sentAt);
     this.pacing.granted();
     if (waiter.settled) return;
 
@@ -178,9 +179,22 @@ export class Line<C extends Claim> {
     for (const other of this.waiters.toArray()) if (!other.asking) void this.ask(other);
   }
 
+  /** A grant came too late for this waiter's lease. That says nothing of the others', so they go ahead. */
+  private sendBack(waiter: Applicant<C>, sentAt: number): void {
+    this.abandon(waiter);
+    this.pacing.failed();
+    waiter.lateSince ??= sentAt;
+    const limit = Math.min(waiter.patience.deadline, waiter.lateSince + this.coordinator.settings.outageTimeout);
+    if (now() >= limit) waiter.reject(handedBack(this.name, TOO_LATE));
+    if (waiter.settled) return;
+    this.waiters.remove(waiter);
+    this.waiters.push(waiter);
+  }
+
   private refuse(waiter: Applicant<C>, { holder, retryIn }: Refused): void {
     this.obstacle = new Busy(this.name, holder);
     this.blocked = true;
+    waiter.lateSince = undefined;
     this.outageSince = Infinity;
     this.pacing.refused(retryIn);
     if (holder !== undefined) this.warnOfLongWait(waiter, this.obstacle);
@@ -262,9 +276,9 @@ export class Line<C extends Claim> {
   }
 }
 
-function unusableGrant(lockName: string, unconfirmed: boolean | undefined): RedisUnavailableError {
-  const problem = unconfirmed
-    ? 'no replica confirmed it. Check replication, or see slavesSyncTimeout and checkLockSyncedSlaves'
-    : 'the answer came when its lease had run out. Check the network, or use a longer lease';
+const UNCONFIRMED = 'no replica confirmed it. Check replication, or see slavesSyncTimeout and checkLockSyncedSlaves';
+const TOO_LATE = 'the answer came when its lease had run out. Check the network, or use a longer lease';
+
+function handedBack(lockName: string, problem: string): RedisUnavailableError {
   return new RedisUnavailableError(`${quote(lockName)} was granted and handed back: ${problem}.`, { lockName });
 }

@@ -9,30 +9,39 @@ interface AnyWaiter {
 
 /** What `runAsOwner` has taken with a bare `lock()`, and what its branches are waiting for. */
 export class Owner {
-  private readonly holds = new Set<Hold>();
+  /** Each with whether its other calls may re-enter it. */
+  private readonly holds = new Map<Hold, boolean>();
   private readonly waiting = new Map<AnyWaiter, Target>();
 
   /** Oldest first. */
   holdsOn(target: Target): Hold[] {
-    return [...this.holds].filter((hold) => isSameLock(hold.target, target));
+    return [...this.holds.keys()].filter((hold) => isSameLock(hold.target, target));
   }
 
-  add(hold: Hold): void {
-    this.holds.add(hold);
-    hold.owner = this;
-    // Its other branches are now waiting for their own lock. Ending their waits sends them back to re-enter it.
-    for (const [waiter, target] of this.waiting) {
-      if (isSameLock(target, hold.target)) waiter.resolve(Busy.locally(target.name));
-    }
+  shares(hold: Hold): boolean {
+    return this.holds.get(hold) ?? false;
   }
 
-  remove(hold: Hold): void {
+  add(hold: Hold, reentrant: boolean): void {
+    this.holds.set(hold, reentrant);
+    if (reentrant) this.recall(hold.target);
+  }
+
+  /** `hold` was taken in one of its branches, and has ended. */
+  forget(hold: Hold): void {
     this.holds.delete(hold);
+    if (this.holdsOn(hold.target).some((owned) => owned.isWithin(hold))) this.recall(hold.target);
   }
 
   track(waiter: AnyWaiter, target: Target): void {
-    const forget = () => this.waiting.delete(waiter);
+    const untrack = () => this.waiting.delete(waiter);
     this.waiting.set(waiter, target);
-    waiter.outcome.then(forget, forget);
+    waiter.outcome.then(untrack, untrack);
+  }
+
+  /** Its other branches may now be waiting for their own lock. Ending their waits sends them back to re-enter it. */
+  private recall(held: Target): void {
+    for (const [waiter, target] of this.waiting)
+      if (isSameLock(target, held)) waiter.resolve(Busy.locally(target.name));
   }
 }

@@ -5,7 +5,13 @@ import { isSameLock, type Target } from './target.js';
 /** The hold that a call from `scope` re-enters: the owner's, if it took one in or below the scope's, or the scope's. */
 export function holdToReenter(scope: Scope, target: Target): Hold | undefined {
   const scoped = innermostHold(scope, target);
-  return scope.owner?.holdsOn(target).find((owned) => !scoped || owned.isWithin(scoped)) ?? scoped;
+  const { owner } = scope;
+  if (!owner) return scoped;
+  const enclosing = new Set(holdsOf(scope));
+  // What one branch took inside its own body is not open to the other branches, which must wait for that body.
+  const isInReach = (hold: Hold | undefined): boolean =>
+    !hold || enclosing.has(hold) || ((!hold.open || owner.shares(hold)) && isInReach(hold.parent));
+  return owner.holdsOn(target).find((owned) => isInReach(owned) && (!scoped || owned.isWithin(scoped))) ?? scoped;
 }
 
 /** How many live holds of `target`'s lock the scope and its owner have. Reading and writing are counted apart. */
@@ -14,7 +20,8 @@ export function countHolds(scope: Scope | undefined, target: Target): number {
   for (const hold of holdsOf(scope)) {
     if (!isSameLock(hold.target, target)) continue;
     holds.add(hold);
-    for (const nested of hold.turns.inside) if (nested.open && nested.takenIn === scope) holds.add(nested);
+    for (const nested of hold.turns.inside)
+      if (nested.open && nested.bare && nested.takenIn === scope) holds.add(nested);
   }
   return [...holds].filter((hold) => hold.writes === (target.kind !== 'read') && !hold.lease.check()).length;
 }

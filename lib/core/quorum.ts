@@ -5,6 +5,7 @@ import { isOutage } from './errors.js';
 const CLOCK_DRIFT = 0.01;
 /** Once one server has refused, how long the minority that granted is kept for servers yet to answer. */
 const SPLIT_VOTE_PATIENCE = 50;
+const LONGEST_PATIENCE = 800;
 
 const majorityOf = (servers: readonly unknown[]) => Math.floor(servers.length / 2) + 1;
 
@@ -14,7 +15,7 @@ interface Tally<T> {
   readonly errors: unknown[];
 }
 
-/** Collects answers until a majority says yes or cannot. After a no, the rest get `patience` longer. */
+/** Collects answers until a majority says yes or cannot. Once the vote is split, the rest get `patience` longer. */
 function vote<T>(answers: Promise<T>[], isAye: (answer: T) => boolean, patience = Infinity): Promise<Tally<T>> {
   const tally: Tally<T> = { ayes: [], noes: [], errors: [] };
   const { ayes, noes, errors } = tally;
@@ -33,7 +34,7 @@ function vote<T>(answers: Promise<T>[], isAye: (answer: T) => boolean, patience 
       pile.push(value);
       const everyoneAnswered = ayes.length + noes.length + errors.length === answers.length;
       if (ayes.length >= majority || noes.length > spare || errors.length > spare || everyoneAnswered) close();
-      else if (noes.length > 0) alarm.ringBy(now() + patience);
+      else if (noes.length > 0 && ayes.length > 0) alarm.ringBy(now() + patience);
     };
     for (const answer of answers) {
       answer.then(
@@ -56,6 +57,7 @@ async function decide<T>(answers: Promise<T>[], isAye: (answer: T) => boolean): 
 class QuorumClaim implements HoldClaim {
   readonly drift = CLOCK_DRIFT;
   private members: HoldClaim[] = [];
+  private patience = SPLIT_VOTE_PATIENCE;
 
   constructor(private readonly servers: readonly LockSource[]) {}
 
@@ -63,10 +65,14 @@ class QuorumClaim implements HoldClaim {
     const majority = majorityOf(this.servers);
     this.members = this.servers.map((server) => server.newClaim());
     const attempts = this.members.map((member) => member.attempt(lease, false));
-    const { ayes, noes, errors } = await vote(attempts, ({ granted }) => granted, SPLIT_VOTE_PATIENCE);
+    const { ayes, noes, errors } = await vote(attempts, ({ granted }) => granted, this.patience);
     if (ayes.length >= majority)
       return { granted: true, unconfirmed: ayes.some((aye) => aye.granted && aye.unconfirmed) };
 
+    // The rest may only be far away.
+    if (ayes.length + noes.length + errors.length < this.servers.length) {
+      this.patience = Math.min(this.patience * 2, LONGEST_PATIENCE);
+    }
     this.abandon().catch(() => undefined);
     if (errors.length > this.servers.length - majority || noes.length === 0) throw errors.find(isOutage) ?? errors[0];
     // Rivals that split the vote must not come back in step.

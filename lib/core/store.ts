@@ -5,14 +5,18 @@ import type { LockKind } from './options.js';
 /** Where a client keeps its locks: Redis, or memory in unit tests. Names are checked before they get here. */
 export interface Store {
   lock(kind: LockKind, name: string): LockSource;
-  /** Permits of an expirable semaphore that are held like locks. Each new claim sets the total. */
-  permit(name: string, total: number): ClaimSource;
+  /**
+   * Permits of an expirable semaphore that are held like locks. An attempt first sets the total to what `newTotal`
+   * gives, if anything, or to `total` if there is none yet.
+   */
+  permit(name: string, total: number, newTotal: () => number | undefined): ClaimSource;
   semaphore(name: string): StoredSemaphore;
   expirableSemaphore(name: string): StoredExpirableSemaphore;
   latch(name: string): StoredLatch;
   /** Rejects unless the store can be used now. */
   ping(): Promise<void>;
-  close(): void;
+  /** Lets changes to counters that are under way finish, until `deadline`. */
+  close(deadline: number): Promise<void>;
 }
 
 export interface StoredCounter {

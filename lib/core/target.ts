@@ -15,6 +15,8 @@ export interface Target<S extends ClaimSource = ClaimSource> {
   readonly source: S;
   /** Tells apart targets of one name and kind that must not share a line. */
   readonly variant?: string;
+  /** Other clients that must stay open while it is held. */
+  readonly allies?: readonly Coordinator[];
 }
 
 export type LockTarget = Target<LockSource>;
@@ -74,16 +76,18 @@ export function inLockOrder<T extends Target>(targets: readonly T[]): T[] {
   const ordered: T[] = [];
   const sorted = targets.toSorted(
     (a, b) =>
-      bytes(a).compare(bytes(b)) || Buffer.from(a.coordinator.address).compare(Buffer.from(b.coordinator.address)),
+      bytes(a).compare(bytes(b)) || Buffer.from(a.coordinator.keyspace).compare(Buffer.from(b.coordinator.keyspace)),
   );
   for (const target of sorted) {
-    const twin = ordered.at(-1);
+    let at = ordered.length - 1;
+    while (at >= 0 && ordered[at].name === target.name && !isSameLock(ordered[at], target)) at--;
+    const twin = at >= 0 ? ordered[at] : undefined;
     if (!twin || !isSameLock(twin, target)) {
       ordered.push(target);
     } else if (conflictOf(twin.kind, twin.kind === 'fenced', target)) {
       const conflict = conflictOf(target.kind, target.kind === 'fenced', twin);
       if (conflict) throw conflict;
-      ordered[ordered.length - 1] = target;
+      ordered[at] = target;
     }
   }
   return ordered;

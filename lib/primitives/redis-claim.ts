@@ -58,14 +58,15 @@ export abstract class RedisClaim implements Claim {
       return { granted: false, holder, retryIn: retryIn < 0 ? undefined : retryIn + 1 };
     }
     this.leftTraces = true;
+    const confirmation = this.place.link.confirm(call);
+    const unconfirmed = confirmation && !(await confirmation);
     // Otherwise a late copy could take the lock again after it is lost, and renewal would never notice.
     this.refuseLateCopies();
-    const confirmation = this.place.link.confirm(call);
-    return { granted: true, token: (reply as number) || undefined, unconfirmed: confirmation && !(await confirmation) };
+    return { granted: true, token: (reply as number) || undefined, unconfirmed };
   }
 
   watch(wake: Wake): () => void {
-    return this.place.link.subscriptions.watch(this.channel, wake);
+    return this.place.link.watch(this.channel, wake);
   }
 
   async abandon(): Promise<void> {

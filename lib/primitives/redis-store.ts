@@ -31,9 +31,9 @@ export class RedisStore implements Store {
     return new RedisLock(this.protocols[kind], this.link.place(name));
   }
 
-  permit(name: string, total: number): ClaimSource {
+  permit(name: string, total: number, newTotal: () => number | undefined): ClaimSource {
     const place = this.link.place(name);
-    return { newClaim: () => new RedisPermitsClaim(place, 1, total) };
+    return { newClaim: () => new RedisPermitsClaim(place, 1, total, newTotal) };
   }
 
   semaphore(name: string): StoredSemaphore {
@@ -52,7 +52,8 @@ export class RedisStore implements Store {
     return this.link.ping();
   }
 
-  close(): void {
+  async close(deadline: number): Promise<void> {
+    await this.link.counterWrites.idle(deadline);
     this.link.close();
   }
 }

@@ -1,4 +1,6 @@
 import type { ClusterNode, ClusterOptions, Redis, RedisOptions } from 'ioredis';
+import { Activity } from '../core/activity.js';
+import type { Wake } from '../core/claim.js';
 import { ConfigError, RedissonError } from '../core/errors.js';
 import type { Log } from '../core/options.js';
 import { quote } from '../core/text.js';
@@ -11,7 +13,7 @@ import { Pool } from './pool.js';
 import { ReplicaCheck } from './replicas.js';
 import { Runner, type RunnerSettings } from './runner.js';
 import type { Operation } from './script.js';
-import { evictionPolicyOf } from './server.js';
+import { evictionPolicyOf, isClusterNode } from './server.js';
 import { Subscriptions } from './subscriptions.js';
 import { direct, replicated, type Topology } from './topology.js';
 
@@ -37,40 +39,44 @@ export interface Place {
 
 /** A client's way to its Redis, whatever the topology. */
 export class Link {
-  readonly subscriptions: Subscriptions;
   /** How long a request id is remembered: past the last time that it could be sent again. */
   readonly markerLifetime: number;
-  private readonly topology: Topology;
-  private readonly commands: Pool;
-  private readonly grants: Pool;
-  private readonly runner: Runner;
+  readonly counterWrites = new Activity();
+  // Really private: these lead to the credentials, and anyone may log a lock object.
+  readonly #settings: LinkSettings;
+  readonly #topology: Topology;
+  readonly #commands: Pool;
+  readonly #grants: Pool;
+  readonly #runner: Runner;
+  readonly #subscriptions: Subscriptions;
   private readonly replicaChecks = new WeakMap<Connection, ReplicaCheck>();
   private warnedOfEviction = false;
 
   constructor(
-    private readonly settings: LinkSettings,
+    settings: LinkSettings,
     private readonly log: Log,
   ) {
     const { responseTimeout, outageTimeout, slavesSyncTimeout } = settings;
-    this.markerLifetime = Math.min(outageTimeout, 3_600_000) + 4 * responseTimeout + 5000;
-    this.topology = this.openTopology();
-    this.commands = new Pool(this.topology, responseTimeout, { onOpen: (redis) => void this.checkEviction(redis) });
+    this.#settings = settings;
+    this.markerLifetime = Math.ceil(outageTimeout) + 4 * responseTimeout + 5000;
+    this.#topology = this.openTopology();
+    this.#commands = new Pool(this.#topology, responseTimeout, { onOpen: (redis) => void this.checkEviction(redis) });
     // WAIT blocks its connection, and must not hold up renewals.
-    this.grants = settings.checkLockSyncedSlaves
-      ? new Pool(this.topology, responseTimeout + slavesSyncTimeout)
-      : this.commands;
-    this.runner = new Runner(this.topology, this.commands, this.grants, settings);
-    this.subscriptions = new Subscriptions(this.topology, settings.publishing, responseTimeout);
+    this.#grants = settings.checkLockSyncedSlaves
+      ? new Pool(this.#topology, responseTimeout + slavesSyncTimeout)
+      : this.#commands;
+    this.#runner = new Runner(this.#topology, this.#commands, this.#grants, settings);
+    this.#subscriptions = new Subscriptions(this.#topology, settings.publishing, responseTimeout);
   }
 
   /** False on a cluster for a name whose helper keys would not share its slot. */
   canPlace(name: string): boolean {
-    const key = this.settings.keyPrefix + name;
-    return !this.topology.isCluster || !/[{}]/.test(key) || slotOf(key) === slotOf(`helper:${tagOf(key)}`);
+    const key = this.#settings.keyPrefix + name;
+    return !this.#topology.isCluster || !/[{}]/.test(key) || slotOf(key) === slotOf(`helper:${tagOf(key)}`);
   }
 
   place(name: string): Place {
-    const key = this.settings.keyPrefix + name;
+    const key = this.#settings.keyPrefix + name;
     if (!this.canPlace(name)) {
       const message = `On a cluster, ${quote(key)} and its helper keys would be in different slots. Use no braces, or one non-empty {hash tag}.`;
       throw new ConfigError(message, { lockName: name });
@@ -80,56 +86,67 @@ export class Link {
 
   call(operation: Operation, lockName: string, keys: readonly string[], args: readonly (string | number)[] = []): Call {
     const call = new Call(operation, lockName, keys, args);
-    this.runner.submit(call);
+    if (operation.once) this.counterWrites.track(call.reply);
+    this.#runner.submit(call);
     return call;
+  }
+
+  watch(channel: string, wake: Wake): () => void {
+    return this.#subscriptions.watch(channel, wake);
   }
 
   /** Whether what an answered call wrote has reached a replica. `undefined` if that is not checked. */
   confirm({ connection, lockName }: Call): Promise<boolean> | undefined {
-    if (this.grants === this.commands || !connection) return undefined;
+    if (this.#grants === this.#commands || !connection) return undefined;
     let check = this.replicaChecks.get(connection);
     if (!check)
-      this.replicaChecks.set(connection, (check = new ReplicaCheck(connection, this.settings.slavesSyncTimeout)));
+      this.replicaChecks.set(connection, (check = new ReplicaCheck(connection, this.#settings.slavesSyncTimeout)));
     return check.confirm().catch((failure: Failure) => {
-      throw failure.toError(this.settings.address, lockName);
+      throw failure.toError(this.#settings.address, lockName);
     });
   }
 
   /** Runs `task` on every master at once. */
   async onMasters<T>(task: (connection: Connection) => Promise<T>): Promise<T[]> {
     try {
-      await this.topology.refresh();
-      const slots = Array.from({ length: this.topology.isCluster ? 16384 : 1 }, (_, slot) =>
-        this.topology.masterOf(slot),
+      await this.#topology.refresh();
+      const slots = Array.from({ length: this.#topology.isCluster ? 16384 : 1 }, (_, slot) =>
+        this.#topology.masterOf(slot),
       );
       const connections = [...new Set(slots)].map((master) => {
         if (master === undefined) throw new Failure('transient', 'CLUSTERDOWN some slots have no master');
-        return this.commands.to(master);
+        return this.#commands.to(master);
       });
       await Promise.all(connections.map(({ opened }) => opened));
       return await Promise.all(connections.map(task));
     } catch (error) {
-      throw error instanceof RedissonError ? error : Failure.of(error, 'unreachable').toError(this.settings.address);
+      throw error instanceof RedissonError ? error : Failure.of(error, 'unreachable').toError(this.#settings.address);
     }
   }
 
   async ping(): Promise<void> {
-    await this.onMasters((connection) => connection.request((redis) => redis.eval('return 1', 0)));
+    const { isCluster } = this.#topology;
+    await this.onMasters(async (connection) => {
+      await connection.request((redis) => redis.eval('return 1', 0));
+      // One node of a cluster would serve a third of the names, and fail the rest.
+      if (isCluster || !(await connection.request(isClusterNode))) return;
+      throw new ConfigError(`Redis at ${this.#settings.address} is a cluster node. Use clusterServersConfig.`);
+    });
   }
 
   close(): void {
-    this.runner.close();
-    this.subscriptions.close();
-    this.commands.close();
-    this.grants.close();
-    this.topology.close();
+    this.#runner.close();
+    this.#subscriptions.close();
+    this.#commands.close();
+    this.#grants.close();
+    this.#topology.close();
   }
 
   private openTopology(): Topology {
-    const { servers, responseTimeout } = this.settings;
+    const { servers, responseTimeout } = this.#settings;
     if (servers.type === 'direct') return direct(servers.options, responseTimeout);
     if (servers.type === 'replicated') return replicated(servers.nodes, responseTimeout);
-    return new ClusterTopology(servers.nodes, servers.options, responseTimeout, () => this.subscriptions.realign());
+    return new ClusterTopology(servers.nodes, servers.options, responseTimeout, () => this.#subscriptions.realign());
   }
 
   private async checkEviction(redis: Redis): Promise<void> {
@@ -137,7 +154,7 @@ export class Link {
     if (!policy || policy === 'noeviction' || this.warnedOfEviction) return;
     this.warnedOfEviction = true;
     this.log.warn(
-      `Redis at ${this.settings.address} has maxmemory-policy ${quote(policy)}, so it can evict a held lock when memory is full. ` +
+      `Redis at ${this.#settings.address} has maxmemory-policy ${quote(policy)}, so it can evict a held lock when memory is full. ` +
         'Use noeviction, or keep locks in another Redis.',
     );
   }

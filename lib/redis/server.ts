@@ -39,3 +39,7 @@ export function evictionPolicyOf(redis: Redis): Promise<string | undefined> {
     async () => ((await redis.config('GET', 'maxmemory-policy')) as string[]).at(1),
   );
 }
+
+export async function isClusterNode(redis: Redis): Promise<boolean> {
+  return (await firstAllowed(() => redis.info('cluster')))?.includes('cluster_enabled:1') ?? false;
+}

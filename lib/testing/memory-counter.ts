@@ -109,15 +109,19 @@ export function memorySemaphore(cell: Cell): StoredSemaphore {
   return { ...counterOf(cell), newClaim, drain };
 }
 
-export function memoryPermitsClaim(cell: Cell, permits: number, total?: number): PermitsClaim & HoldClaim {
+export function memoryPermitsClaim(
+  cell: Cell,
+  permits: number,
+  total?: number,
+  newTotal?: () => number | undefined,
+): PermitsClaim & HoldClaim {
   const ids = Array.from({ length: permits }, newPermitId);
-  let hasAsked = false;
   return {
     ids,
     attempt: (lease) =>
       on(cell, (counter) => {
-        if (total !== undefined && (!hasAsked || counter.isVacant())) counter.set(total - counter.out.size);
-        hasAsked = true;
+        const latest = newTotal?.() ?? (counter.isVacant() ? total : undefined);
+        if (latest !== undefined) counter.set(latest - counter.out.size);
         const answer = counter.take(permits);
         if (answer.granted) for (const id of ids) counter.out.set(id, now() + lease);
         return answer;

@@ -20,8 +20,8 @@ export class MemoryStore implements Store {
     return memoryLockSource(() => this.use(name, 'lock'), kind);
   }
 
-  permit(name: string, total: number): ClaimSource {
-    return { newClaim: () => memoryPermitsClaim(() => this.use(name, 'counter'), 1, total) };
+  permit(name: string, total: number, newTotal: () => number | undefined): ClaimSource {
+    return { newClaim: () => memoryPermitsClaim(() => this.use(name, 'counter'), 1, total, newTotal) };
   }
 
   semaphore(name: string): StoredSemaphore {
@@ -40,8 +40,8 @@ export class MemoryStore implements Store {
     return Promise.resolve();
   }
 
-  close(): void {
-    // Nothing is open, and other clients may share the state.
+  close(): Promise<void> {
+    return Promise.resolve();
   }
 
   /** A test may speak of a name before the code has shown what it is. */

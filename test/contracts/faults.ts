@@ -150,6 +150,22 @@ export function faultContract(declare, subject) {
     await taken.unlock();
   });
 
+  it("P3, P9: one caller's too short lease does not fail those behind it", {}, async ({ proxy, lock }) => {
+    proxy.replyDelay = 20;
+    const hopeless = failureOf(lock().lock({ leaseTime: 5, waitTime: 1000 }));
+    expect(await lock().withLock(() => 'entered')).toBe('entered');
+    expect((await hopeless).code).toMatch(/REDIS_UNAVAILABLE|LOCK_BUSY/);
+  });
+
+  it('P4: a release that arrives after the key expired is no loss', {}, async ({ proxy, lock, rival }) => {
+    const handle = await lock().lock({ leaseTime: LEASE });
+    proxy.blackHole();
+    const releasing = handle.unlock();
+    await rival.lock();
+    proxy.heal();
+    await expect(releasing).resolves.toBeUndefined();
+  });
+
   it('P3: a grant that arrives after an abort is handed back', {}, async ({ proxy, lock, untilNothingRemains }) => {
     const held = proxy.holdReplyTo('acquire');
     const controller = new AbortController();

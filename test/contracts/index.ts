@@ -1,4 +1,6 @@
+import { counterContracts } from './counters.js';
 import { faultContract } from './faults.js';
+import { kindContracts } from './kinds.js';
 import { leaseContract } from './leases.js';
 import { ownershipContract } from './ownership.js';
 import { SUBJECTS, withSubject } from './subjects.js';
@@ -11,12 +13,11 @@ export function lockContracts(scenario, subject, { network = true } = {}) {
   });
 }
 
-export function everyKind(scenario, options = {}) {
-  for (const subject of Object.values(SUBJECTS)) lockContracts(scenario, subject, options);
+export function allContracts(scenario, { network = true, subjects = Object.values(SUBJECTS) } = {}) {
+  for (const subject of subjects) lockContracts(scenario, subject, { network });
+  kindContracts(scenario);
+  counterContracts(scenario, { network });
 }
 
-/** Every kind on Sentinel and Cluster is the long matrix's job. */
-export function kindsForTopology(scenario) {
-  if (process.env.FULL_MATRIX) everyKind(scenario);
-  else lockContracts(scenario, SUBJECTS.plain);
-}
+/** On Sentinel and Cluster, the promises are checked for every kind only in the long matrix. */
+export const TOPOLOGY_SUBJECTS = process.env.FULL_MATRIX ? Object.values(SUBJECTS) : [SUBJECTS.plain];

@@ -219,6 +219,27 @@ export function ownershipContract(it, subject) {
     expect([owners.peak, calls.peak]).toEqual([1, 1]);
   });
 
+  it("keeps an owner's branches out of a body that took the lock by hand", async ({ join, untilNothingRemains }) => {
+    const { lock } = await join();
+    const room = occupancy();
+    const byHand = async (options) => {
+      const handle = await lock().lock(options);
+      await room.visit();
+      await handle.unlock();
+    };
+    const body = () => lock().withLock(() => byHand({}));
+    await runAsOwner(() => times(3, body));
+    await runAsOwner(() => lock().withLock(() => times(3, body)));
+    await runAsOwner(() => Promise.all([byHand({ reentrant: false }), body()]));
+    expect(room.peak).toBe(1);
+    // Once that body has ended, what it left held is the owner's.
+    await runAsOwner(async () => {
+      await Promise.all([lock().withLock(() => lock().lock()), body()]);
+      await lock().unlock();
+    });
+    await untilNothingRemains();
+  });
+
   it("does not let a loss listener inherit another caller's scope", async ({ join, vanish }) => {
     const handle = await (await join()).lock().lock();
     let seen = null;

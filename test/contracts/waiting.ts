@@ -106,14 +106,13 @@ export function waitingContract(it, subject) {
     });
     await entered.opened;
     const waiting = subject.exclusive ? failureOf(lock().lock()) : undefined;
-    // A red lock's other clients must stay open until the one that keeps its state has drained.
-    const keeper = clients.find(({ engine }) => engine.coordinator === lock().targets[0].coordinator);
-    const closing = keeper.shutdown();
+    const close = () => Promise.all(clients.map((client) => client.shutdown()));
+    const closing = close();
     if (waiting) expect(await waiting).toBeInstanceOf(ClientClosedError);
     await expect(lock().withLock(() => 'entered')).rejects.toThrow(ClientClosedError);
     finish.open();
     expect(await running).toBe('done');
-    await Promise.all([closing, keeper.shutdown()]);
+    await Promise.all([closing, close()]);
     expect(await (await joinRival()).tryLock({ waitTime: 5000 })).not.toBeNull();
     expect(await isFree()).toBe(false);
   });

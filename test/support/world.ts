@@ -12,7 +12,8 @@ import { until } from './wait.mjs';
 export const warnings = [];
 
 const ignore = () => undefined;
-Logger.overrideLogger({ log: ignore, error: ignore, warn: (message) => warnings.push(message) });
+export const recorder = { log: ignore, error: ignore, warn: (message) => warnings.push(message) };
+Logger.overrideLogger(recorder);
 
 /** The only keys that may outlast their use. */
 const LASTING = /^redisson_(unlock_latch|lock_token):/;
@@ -35,7 +36,7 @@ export class World {
     const options = { shutdownTimeout: 0, ...given };
     const client = deployment
       ? await Redisson.create({ ...(await deployment.options(proxy)), ...options })
-      : new RedissonClient(new Engine(this.memory, settingsOf(options), 'memory'));
+      : new RedissonClient(new Engine(this.memory, settingsOf(options), settingsOf(options).keyspace));
     this.clients.push(client);
     return client;
   }
@@ -82,6 +83,13 @@ export class World {
       await until(() =>
         this.clients.some(({ engine }) => [...engine.coordinator.lines.values()].some((line) => line.unwatch)),
       );
+  }
+
+  untilQueued(length) {
+    const { name } = this;
+    const queued = () =>
+      this.deployment ? this.redis.llen(`redisson_lock_queue:{${name}}`) : this.memory.entry(name).lock.fairQueue.size;
+    return until(async () => (await queued()) === length);
   }
 
   /** P6. `expected` matches further keys that may remain. */

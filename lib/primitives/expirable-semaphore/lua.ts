@@ -55,12 +55,13 @@ export const expirable = defineScript(COUNTER_HELPERS + HELPERS, {
   setTotal: { keys, args: [...args, 'total'], once: true, lua: `set_total(counter, held, channel, total) return 1` },
   acquire: {
     keys: [...keys, 'marker'],
-    args: [...args, 'ids', 'lease', 'total', 'resets_total'],
+    args: [...args, 'ids', 'lease', 'total', 'new_total'],
     grants: true,
     lua: `
       if call('exists', marker) == 1 then return { -1 } end
       reclaim(counter, held, channel)
-      if total ~= '' and (resets_total == '1' or not count_of(counter)) then set_total(counter, held, channel, total) end
+      if new_total == '' and not count_of(counter) then new_total = total end
+      if new_total ~= '' then set_total(counter, held, channel, new_total) end
 
       local members = members_of(ids)
       if not call('zscore', held, members[1]) then

@@ -10,13 +10,12 @@ const keysOf = ({ key, tag }: Place) => [key, permitsKey(tag)];
 
 export class RedisPermitsClaim extends RedisHoldClaim implements PermitsClaim {
   readonly ids: readonly string[];
-  private hasAsked = false;
 
   constructor(
     place: Place,
     permits: number,
-    /** Set by the first attempt alone, or an old waiter would keep undoing a newer caller's total. */
     private readonly total?: number,
+    private readonly newTotal?: () => number | undefined,
   ) {
     super(place);
     this.ids = Array.from({ length: permits }, newPermitId);
@@ -27,8 +26,7 @@ export class RedisPermitsClaim extends RedisHoldClaim implements PermitsClaim {
   }
 
   protected acquire(lease: number): Call {
-    const args = [this.channel, this.ids.join(''), lease, this.total ?? '', Number(!this.hasAsked)];
-    this.hasAsked = true;
+    const args = [this.channel, this.ids.join(''), lease, this.total ?? '', this.newTotal?.() ?? ''];
     return this.call(expirable.acquire, [...keysOf(this.place), this.marker], args);
   }
 

@@ -14,7 +14,7 @@ export class RedisLatch extends RedisCounter<'countDown'> implements StoredLatch
     const { link, name, key } = this.place;
     return {
       attempt: async () => ({ granted: (await link.call(latch.isOpen, name, [key]).reply) === 1 }),
-      watch: (wake) => link.subscriptions.watch(latchChannel(key), wake),
+      watch: (wake) => link.watch(latchChannel(key), wake),
       abandon: () => Promise.resolve(),
     };
   }

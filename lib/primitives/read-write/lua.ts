@@ -8,9 +8,15 @@ const HELPERS = `
 local WRITER_PATIENCE, MOST_READERS_CHECKED = 3000, 64
 
 local function mode_of(lock)
-  local mode = call('hget', lock, 'mode')
-  if mode == 'read' or mode == 'write' then return mode end
-  if call('exists', lock) == 1 then conflict('it is in use, but not as a read-write lock') end
+  local ttl = call('pttl', lock)
+  if ttl == -2 then return nil end
+  local mode, sample = call('hget', lock, 'mode'), call('hrandfield', lock, 4, 'withvalues')
+  local is_lock = ttl >= 0 and #sample > 2 and (mode == 'read' or mode == 'write')
+  for i = 1, #sample, 2 do
+    is_lock = is_lock and (sample[i] == 'mode' or (sample[i]:find(':') and sample[i + 1]:find('^%d+$')))
+  end
+  if not is_lock then conflict('it is in use, but not as a read-write lock') end
+  return mode
 end
 
 local function busy(lock)
@@ -67,9 +73,9 @@ export const readWrite = defineScript(HELPERS, {
     grants: true,
     lua: `
       if call('exists', marker) == 1 then return { -1 } end
-      if mode_of(lock) == 'read' then prune_readers(lock, tag) end
       local mode = mode_of(lock)
-      if mode and call('hexists', lock, owner .. ':write') == 0 then
+      if mode == 'read' then prune_readers(lock, tag) end
+      if call('exists', lock) == 1 and call('hexists', lock, owner .. ':write') == 0 then
         if mode == 'read' and will_wait == '1' then call('set', waiting_writer, owner, 'px', WRITER_PATIENCE) end
         return busy(lock)
       end
@@ -120,7 +126,6 @@ export const readWrite = defineScript(HELPERS, {
         end
         return publish(channel, '1')
       end
-      if keep_for ~= '0' then add_reader(lock, tag .. ':' .. owner .. ':0:rwlock_timeout:1', owner .. ':0', keep_for) end
       prune_readers(lock, tag)
       local heard = call('exists', lock) == 0 and publish(channel, '1') or 0
       return was_reading and heard or -1`,

@@ -1,0 +1,149 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Config, LockService } from '../lib/index.js';
+import { killChild, spawnChild } from '../scripts/redis-server.mjs';
+import { startCluster, startSingle } from './support/deployments.mjs';
+import { until } from './support/wait.mjs';
+import { scenariosOn } from './support/world.js';
+
+const it = scenariosOn(startSingle);
+const JAVA = '7f3c0a52-1b9e-4c6d-8a10-5e2f9d4b6c31:42';
+
+function launch(args, input = '') {
+  const child = spawnChild(process.execPath, ['dist/esm/cli/main.js', ...args]);
+  const run = { child, stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr']) child[stream].on('data', (chunk) => (run[stream] += chunk));
+  child.stdin.end(input);
+  return run;
+}
+
+async function cli(args, input = '') {
+  const run = launch(args, input);
+  const [code] = await once(run.child, 'close');
+  return { ...run, code };
+}
+
+async function setUp(world) {
+  const keyPrefix = `${world.name}[*]:`;
+  const where = ['--address', world.deployment.servers[0].url, '--prefix', keyPrefix];
+  return {
+    keyPrefix,
+    where,
+    locks: await world.service({ keyPrefix }),
+    run: (args, input = '') => cli([...args, ...where], input),
+  };
+}
+
+describe('the command line', () => {
+  it("lists locks of every kind, Java's too, and nothing else", async (world) => {
+    const { keyPrefix, locks, run } = await setUp(world);
+    for (const kind of ['plain', 'fair', 'fenced', 'read', 'write']) await locks.lock(kind, { kind });
+    await locks.lock('read', { kind: 'read' });
+    await locks.lock('evil\x1b[2J\n\u009b');
+    locks.lock('fair', { kind: 'fair' }).catch(() => undefined);
+    await until(() => world.redis.llen(`redisson_lock_queue:{${keyPrefix}fair}`));
+    await world.redis
+      .multi()
+      .hset(`${keyPrefix}java`, JAVA, 2)
+      .hset(`${keyPrefix}data`, 'views', 5)
+      .set(`${keyPrefix}text`, 'a')
+      .exec();
+
+    const reports = JSON.parse((await run(['list', '--json'])).stdout);
+    expect(
+      reports.map(
+        ({ kind, holders, queueLength }) =>
+          `${kind} ${holders.map(({ pid, runtime }) => pid ?? runtime)} ${queueLength}`,
+      ),
+    ).toEqual(
+      ['lock PID 0', 'fair PID 1', 'fenced PID 0', 'lock java 0', 'lock PID 0', 'read PID,PID 0', 'write PID 0'].map(
+        (line) => line.replaceAll('PID', process.pid),
+      ),
+    );
+    const { stdout, code } = await run(['list', '[ej]*']);
+    expect([
+      code,
+      ...stdout
+        .trimEnd()
+        .split('\n')
+        .map((line) => line.split(/ {2,}/).slice(0, 3)),
+    ]).toEqual([
+      0,
+      ['NAME', 'KIND', 'HOLDER'],
+      [String.raw`evil\u001b[2J\u000a\u009b`, 'lock', expect.stringContaining(`pid ${process.pid}`)],
+      ['java', 'lock', `java ${JAVA}`],
+    ]);
+    expect((await run(['inspect', 'fair'])).stdout).toMatch(/Queue +1\n +1 +\S+ pid \d+/);
+  });
+
+  it('unlocks after asking, wakes waiters, and refuses what is not a lock', async (world) => {
+    const { keyPrefix, locks, run } = await setUp(world);
+    await (await world.service({ keyPrefix })).lock('a');
+    const waiting = locks.lock('a');
+    for (const answer of ['n\n', ''])
+      expect(await run(['unlock', 'a'], answer)).toMatchObject({
+        code: 5,
+        stdout: expect.stringContaining(`pid ${process.pid}`),
+      });
+    expect(await run(['unlock', 'a'], 'y\n')).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('Unlocked "a"'),
+    });
+    await (await waiting).unlock();
+    expect([(await run(['unlock', 'a', '--yes'])).code, (await run(['inspect', 'a'])).code]).toEqual([1, 1]);
+
+    await world.redis.hset(`${keyPrefix}data`, 'views', 5);
+    expect(await run(['unlock', 'data', '--yes'])).toMatchObject({
+      code: 4,
+      stderr: expect.stringContaining('not a lock'),
+    });
+    expect(await world.redis.hget(`${keyPrefix}data`, 'views')).toBe('5');
+  });
+
+  it('watches', async (world) => {
+    const { where, locks } = await setUp(world);
+    const watcher = launch(['watch', '--json', ...where]);
+    world.cleanups.push(() => killChild(watcher.child));
+    await until(() => watcher.stdout === '[]\n', 30_000);
+    await locks.withLock('a', () => until(() => watcher.stdout.includes('"name":"a"')));
+    await until(() => watcher.stdout.endsWith('[]\n'));
+  });
+
+  it('works on a cluster, from a config file, without KEYS', async (world) => {
+    const cluster = await world.own(startCluster({ config: ['rename-command KEYS ""'] }));
+    const file = join(cluster.servers[0].folder, 'redisson.yaml');
+    writeFileSync(file, Config.toYAML(await cluster.options()));
+    const locks = new LockService(await world.client({}, cluster));
+    await locks.lock(['a', 'b', 'c'], { kind: 'write' });
+    await cluster.redis.hset('odd{name', 'a', 1);
+    expect(JSON.parse((await cli(['unlock', 'b', '-y', '--json', '--config', file])).stdout)).toMatchObject({
+      kind: 'write',
+      unlocked: true,
+    });
+    expect(JSON.parse((await cli(['list', '--json', '--config', file])).stdout).map(({ name }) => name)).toEqual([
+      'a',
+      'c',
+    ]);
+  });
+
+  it('has an exit code for each kind of trouble', async (world) => {
+    const proxy = world.proxy();
+    proxy.refuse();
+    const { address } = await world.deployment.options(proxy);
+    const down = ['--address', address.replace('//', '//:hunter2@')];
+    const runs = await Promise.all(
+      [
+        ['--help'],
+        down,
+        ['lsit', ...down],
+        ['list', '--adress'],
+        ['list', '--config', 'none.yaml'],
+        ['inspect', ...down],
+        ['list', ...down],
+      ].map((args) => cli(args)),
+    );
+    expect(runs.map(({ code }) => code)).toEqual([0, 2, 2, 2, 2, 2, 3]);
+    expect(runs.map(({ stderr }) => stderr).join()).not.toMatch(/hunter2|\n\s+at /);
+  });
+});
