@@ -1,5 +1,5 @@
 import { LockLostError, RedisUnavailableError } from '../../lib/index.js';
-import { abortOf, failureOf, gate, times, until } from '../support/wait.mjs';
+import { abortOf, failureOf, times, until } from '../support/wait.mjs';
 import { LEASE } from './leases.js';
 
 export function faultContract(declare, subject) {
@@ -202,20 +202,14 @@ export function faultContract(declare, subject) {
     },
   );
 
-  it('P7: a release wakes a waiter by message', {}, async ({ proxy, lock, rival, world }) => {
-    // A poll could also do it, so the waiter's clock for polls is taken away.
+  declare('P7: a release wakes a waiter by message', async ({ join, rival, world }) => {
+    const { client, lock } = await join();
     const held = await rival.lock();
-    const entered = gate();
-    const waiting = lock().withLock(entered.open);
+    const waiting = lock().tryLock({ waitTime: 10_000 });
     await world.untilWaiting();
-    const [line] = lock().targets[0].coordinator.lines.values();
-    line.alarm.cancel();
-    line.alarm.ringBy = () => undefined;
-    line.pacing.refused = () => undefined;
-    const before = proxy.requests;
+    await world.stopPolling(client);
     await held.unlock();
-    await waiting;
-    expect(proxy.requests).toBeGreaterThan(before);
+    expect(await waiting).not.toBeNull();
   });
 
   declare("a killed holder's lock passes on", async ({ world, rival, isFree }) => {

@@ -85,6 +85,17 @@ export class World {
       );
   }
 
+  /** Leaves messages as the only thing that can wake the client's waiters. */
+  async stopPolling({ engine }) {
+    const lines = () => [...engine.coordinator.lines.values()];
+    const isListening = (line) => line.holder || (line.unwatch && line.attemptsInFlight === 0);
+    await until(() => lines().length > 0 && lines().every(isListening));
+    for (const { pacing } of lines()) {
+      pacing.askAt = Infinity;
+      pacing.refused = ignore;
+    }
+  }
+
   untilQueued(length) {
     const { name } = this;
     const queued = () =>

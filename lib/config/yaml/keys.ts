@@ -6,7 +6,7 @@ export const IGNORED = new Set(
     addressResolverGroupFactory cleanUpKeysAmount codec connectionListener decodeInExecutor eventLoopGroup executor
     keepPubSubOrder lockWatchdogBatchSize maxCleanUpDelay minCleanUpDelay nettyExecutor nettyHook nettyThreads protocol
     referenceEnabled reliableTopicWatchdogTimeout threads transportMode useLinuxNativeEpoll useScriptCache
-    useThreadClassLoader valkeyCapabilities
+    storageMemoryUsageListener storageStatisticsInterval useThreadClassLoader valkeyCapabilities clientAvailabilityZone
 
     connectionMinimumIdleSize connectionPoolSize masterConnectionMinimumIdleSize masterConnectionPoolSize
     slaveConnectionMinimumIdleSize slaveConnectionPoolSize slaveSubscriptionConnectionMinimumIdleSize
@@ -36,6 +36,8 @@ export const JAVA_HOOKS = new Map([
 export const JAVA_TLS = new Map([
   ['sslTruststore', 'Remove it, export the CA as PEM, and pass that as redisOptions.tls.ca'],
   ['sslKeystore', 'Remove it, export the key and certificate as PEM, and pass them as redisOptions.tls.key and .cert'],
+  ['sslTrustManagerFactory', 'Remove it, and pass the CA as redisOptions.tls.ca'],
+  ['sslKeyManagerFactory', 'Remove it, and pass the key and certificate as redisOptions.tls.key and .cert'],
   ['sslCiphers', 'Remove it, and pass the OpenSSL names as redisOptions.tls.ciphers'],
 ]);
 

@@ -127,7 +127,7 @@ export const readWrite = defineScript(HELPERS, {
         return publish(channel, '1')
       end
       prune_readers(lock, tag)
-      local heard = call('exists', lock) == 0 and publish(channel, '1') or 0
+      local heard = call('exists', lock) == 0 and publish(channel, '0') or 0
       return was_reading and heard or -1`,
   },
   evict: {

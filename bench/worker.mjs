@@ -1,0 +1,105 @@
+// One process of one contestant. It takes a task on each line of its input, and answers with a line of JSON.
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { gate, times } from '../test/support/wait.mjs';
+import { connect, CONTESTANTS } from './contestants.mjs';
+
+const setup = JSON.parse(process.argv[3]);
+const withLock = await CONTESTANTS[process.argv[2]](setup);
+const data = connect(setup);
+
+function heapUsed() {
+  globalThis.gc();
+  return process.memoryUsage().heapUsed;
+}
+
+const TASKS = {
+  /** Callers lock in a loop: each its own name with an empty body, or one name around a counter. */
+  async loop(name, callers, shared, duration) {
+    const end = performance.now() + duration;
+    const waits = [];
+    let inTime = 0;
+    await times(callers, async (i) => {
+      const own = shared ? name : `${name}-${i}`;
+      let askedAt;
+      const enter = () => void waits.push(performance.now() - askedAt);
+      const increment = async () => {
+        enter();
+        await data.set(`${name}-value`, Number(await data.get(`${name}-value`)) + 1);
+      };
+      while ((askedAt = performance.now()) < end) {
+        await withLock(own, shared ? increment : enter);
+        if (performance.now() < end) inTime++;
+      }
+    });
+    return { inTime, waits };
+  },
+
+  async stampede(name, callers) {
+    const start = performance.now();
+    let loads = 0;
+    const rebuild = async () => {
+      if (await data.get(`${name}-value`)) return;
+      loads++;
+      await sleep(50);
+      await data.set(`${name}-value`, 1);
+    };
+    await times(callers, async () => (await data.get(`${name}-value`)) ?? withLock(name, rebuild));
+    return { loads, time: performance.now() - start };
+  },
+
+  /** Holds the lock, with waiters behind it if asked, until the process is killed. */
+  async occupy(name, callers) {
+    for (let i = 0; i < callers; i++) void withLock(name, () => gate().opened);
+    return {};
+  },
+
+  async hold(name, locks) {
+    const [allHeld, finish] = [gate(), gate()];
+    let held = 0;
+    const body = () => {
+      if (++held === locks) allHeld.open();
+      return finish.opened;
+    };
+    const before = heapUsed();
+    const start = performance.now();
+    const calls = Array.from({ length: locks }, (_, i) => withLock(`${name}-${i}`, body).then(() => 0, () => 1));
+    await Promise.race([allHeld.opened, Promise.all(calls)]);
+    const acquireTime = performance.now() - start;
+    const bytes = (heapUsed() - before) / locks;
+
+    const delay = monitorEventLoopDelay({ resolution: 1 });
+    delay.enable();
+    await sleep(1.1 * setup.lease);
+    delay.disable();
+    const missing = locks - (await data.dbsize());
+    finish.open();
+    const failed = (await Promise.all(calls)).reduce((sum, failure) => sum + failure);
+    return { acquireTime, bytes, lost: Math.max(missing, failed), loopDelay: delay.percentile(99) / 1e6, longestLoopDelay: delay.max / 1e6 };
+  },
+
+  /** Queues waiters behind a holder and aborts them all, then queues as many again and serves them. */
+  async queue(name, waiters) {
+    const finish = gate();
+    const holder = withLock(name, () => finish.opened);
+    const controller = new AbortController();
+    const start = performance.now();
+    const aborted = times(waiters, () => withLock(name, () => undefined, { signal: controller.signal }).catch(() => undefined));
+    controller.abort();
+    await aborted;
+    const abortedAt = performance.now();
+    const served = times(waiters, () => withLock(name, () => undefined));
+    finish.open();
+    await Promise.all([holder, served]);
+    return { abortTime: abortedAt - start, serveTime: performance.now() - abortedAt };
+  },
+};
+
+console.log('{}');
+for await (const line of createInterface({ input: process.stdin })) {
+  const [task, startAt, name, ...numbers] = line.split(' ');
+  await sleep(Math.max(startAt - Date.now(), 0));
+  console.log(JSON.stringify(await TASKS[task](name, ...numbers.map(Number)).catch((error) => ({ error: error.message }))));
+}
+process.exit();
