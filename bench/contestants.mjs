@@ -42,7 +42,11 @@ const redisSemaphore = (redisOptions) => async (setup) => {
   const { Mutex } = await import('redis-semaphore');
   const redis = connect(setup, redisOptions);
   // In the held workload it renews as often as we do.
-  const lease = setup.lease && { lockTimeout: setup.lease, refreshInterval: setup.lease / 3, onLockLost: () => undefined };
+  const lease = setup.lease && {
+    lockTimeout: setup.lease,
+    refreshInterval: setup.lease / 3,
+    onLockLost: () => undefined,
+  };
   const options = { acquireTimeout: FOREVER, ...lease };
   return async (name, body) => {
     const mutex = new Mutex(redis, name, options);
@@ -65,8 +69,16 @@ async function redlock(setup) {
 async function murlock({ ports }) {
   const { MurLockModule, MurLockService } = await import('murlock');
   const { NestFactory } = await import('@nestjs/core');
-  const options = { redisOptions: { url: `redis://127.0.0.1:${ports[0]}` }, wait: 10, blocking: true, maxAttempts: 1, logLevel: 'error' };
-  const locks = (await NestFactory.createApplicationContext(MurLockModule.forRoot(options), { logger: false })).get(MurLockService);
+  const options = {
+    redisOptions: { url: `redis://127.0.0.1:${ports[0]}` },
+    wait: 10,
+    blocking: true,
+    maxAttempts: 1,
+    logLevel: 'error',
+  };
+  const locks = (await NestFactory.createApplicationContext(MurLockModule.forRoot(options), { logger: false })).get(
+    MurLockService,
+  );
   return (name, body) => locks.runWithLock(name, LEASE, body);
 }
 
@@ -87,7 +99,10 @@ async function nodeRedisson({ ports, lease }) {
 
 function setNxLoop(setup) {
   const redis = connect(setup);
-  redis.defineCommand('release', { numberOfKeys: 1, lua: "return redis.call('get', KEYS[1]) == ARGV[1] and redis.call('del', KEYS[1])" });
+  redis.defineCommand('release', {
+    numberOfKeys: 1,
+    lua: "return redis.call('get', KEYS[1]) == ARGV[1] and redis.call('del', KEYS[1])",
+  });
   return async (name, body) => {
     const id = randomUUID();
     while (!(await redis.set(name, id, 'PX', LEASE, 'NX'))) await sleep(100);

@@ -43,8 +43,13 @@ function rowsOf({ workload, figures }) {
 export function render(result) {
   const rows = rowsOf(result);
   const keys = Object.keys(COLUMNS).filter((key) => rows.some((row) => row[key] !== undefined));
-  const cellsOf = (row) => keys.map((key, i) => (row[key] === undefined ? (i === 0 && row.error) || '' : show(row[key])));
-  const table = [['Contestant', ...keys.map((key) => COLUMNS[key])], ['---', ...keys.map(() => '--:')], ...rows.map((row) => [row.name, ...cellsOf(row)])];
+  const cellsOf = (row) =>
+    keys.map((key, i) => (row[key] === undefined ? (i === 0 && row.error) || '' : show(row[key])));
+  const table = [
+    ['Contestant', ...keys.map((key) => COLUMNS[key])],
+    ['---', ...keys.map(() => '--:')],
+    ...rows.map((row) => [row.name, ...cellsOf(row)]),
+  ];
   const widths = table[0].map((_, column) => Math.max(...table.map((cells) => cells[column].length)));
   const lines = table.map((cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`);
   return `### ${result.workload}${result.pass === 'loopback' ? '' : `, ${result.pass}`}\n\n${lines.join('\n')}\n`;
@@ -58,6 +63,12 @@ export function publish(results) {
   const [prose] = readFileSync(page, 'utf8').split('## Results');
   writeFileSync(page, `${prose}## Results\n\n${machine}\n\n${results.map(render).join('\n')}`);
   const charted = results.filter(({ pass, figures }) => pass === 'loopback' && figures[OURS].rate);
-  writeFileSync(join(ROOT, 'docs/performance.svg'), drawChart(charted.map((result) => ({ title: result.workload, rows: rowsOf(result) })), show));
+  writeFileSync(
+    join(ROOT, 'docs/performance.svg'),
+    drawChart(
+      charted.map((result) => ({ title: result.workload, rows: rowsOf(result) })),
+      show,
+    ),
+  );
   run('npx', ['prettier', '--write', page]);
 }

@@ -20,7 +20,11 @@ const RENEWING = LIBRARIES.filter((name) => ![DECORATED, JAVA, 'murlock', 'SET N
 const LOOPS = ['solo', 'spread', 'hot', 'sparse'];
 
 const PLAN = [
-  ...[...LOOPS, 'stampede', 'idle'].map((workload) => ['loopback', workload, [...LIBRARIES, ...(LIMITS[workload] ?? [])]]),
+  ...[...LOOPS, 'stampede', 'idle'].map((workload) => [
+    'loopback',
+    workload,
+    [...LIBRARIES, ...(LIMITS[workload] ?? [])],
+  ]),
   ['loopback', 'held 10,000', [OURS]],
   ['loopback', 'held 100,000', RENEWING],
   ['loopback', 'queue 10,000', [OURS]],
@@ -33,7 +37,11 @@ async function startPass(pass) {
   const ports = redis.servers.map(({ port }) => port);
   if (pass !== 'delayed') return { redis, ports, stop: redis.stop };
   const proxy = spawnChild(process.execPath, [join(ROOT, 'bench/delay.mjs'), ports[0]]);
-  return { redis, ports: [Number(await once(proxy.stdout, 'data'))], stop: () => Promise.all([killChild(proxy), redis.stop()]) };
+  return {
+    redis,
+    ports: [Number(await once(proxy.stdout, 'data'))],
+    stop: () => Promise.all([killChild(proxy), redis.stop()]),
+  };
 }
 
 function medians(rounds) {
@@ -46,7 +54,9 @@ function medians(rounds) {
 /** Round 0 warms up. The teams take turns, except that those that load Redis between rounds go one after another. */
 async function compete({ redis, ports }, workload, names, rounds) {
   const isHeld = workload.startsWith('held');
-  const teams = names.map((name) => Object.assign(new Team(name, { ports, lease: isHeld ? HELD_LEASE : undefined }), { rounds: [] }));
+  const teams = names.map((name) =>
+    Object.assign(new Team(name, { ports, lease: isHeld ? HELD_LEASE : undefined }), { rounds: [] }),
+  );
   const play = async (team, round) => {
     if (team.error) return;
     try {
@@ -65,18 +75,28 @@ async function compete({ redis, ports }, workload, names, rounds) {
     }
     await Promise.all(group.map((team) => team.disband()));
   }
-  return Object.fromEntries(teams.map((team) => [team.name, team.error ? { error: team.error } : medians(team.rounds)]));
+  return Object.fromEntries(
+    teams.map((team) => [team.name, team.error ? { error: team.error } : medians(team.rounds)]),
+  );
 }
 
 await main(async () => {
   const filter = { type: 'string', default: '' };
-  const options = { pass: filter, workload: filter, contestant: filter, rounds: { type: 'string', default: '5' }, write: { type: 'boolean' } };
+  const options = {
+    pass: filter,
+    workload: filter,
+    contestant: filter,
+    rounds: { type: 'string', default: '5' },
+    write: { type: 'boolean' },
+  };
   const { values } = parseArgs({ options });
   if (!(Number(values.rounds) >= 1)) throw new Error('--rounds must be 1 or more.');
-  if (values.write && (values.pass || values.workload || values.contestant)) throw new Error('--write needs a full run.');
+  if (values.write && (values.pass || values.workload || values.contestant))
+    throw new Error('--write needs a full run.');
   const chosen = (option, name) => new RegExp(values[option]).test(name);
 
-  if (!existsSync(join(ROOT, 'bench/node_modules'))) run('npm', ['ci', '--loglevel=error'], { cwd: join(ROOT, 'bench') });
+  if (!existsSync(join(ROOT, 'bench/node_modules')))
+    run('npm', ['ci', '--loglevel=error'], { cwd: join(ROOT, 'bench') });
   const hasJava = chosen('contestant', JAVA) && isOnPath('javac') && isOnPath('mvn');
   if (hasJava) compileAgainst(JAVA_VERSION, 'bench/Bench.java');
 
@@ -86,7 +106,9 @@ await main(async () => {
     if (!chosen('pass', pass) || !chosen('workload', workload) || names.length === 0) continue;
     const setting = await startPass(pass);
     try {
-      const [, server] = /redis_version:(\S+)/.exec((await setting.redis.onMasters((admin) => admin.info('server')))[0]);
+      const [, server] = /redis_version:(\S+)/.exec(
+        (await setting.redis.onMasters((admin) => admin.info('server')))[0],
+      );
       results.push({ pass, workload, server, figures: await compete(setting, workload, names, Number(values.rounds)) });
     } finally {
       await setting.stop();
@@ -94,5 +116,6 @@ await main(async () => {
     console.log(render(results.at(-1)));
   }
   if (values.write) publish(results);
-  if (results.some(({ figures }) => [OURS, DECORATED].some((name) => figures[name]?.error || figures[name]?.lost))) process.exitCode = 1;
+  if (results.some(({ figures }) => [OURS, DECORATED].some((name) => figures[name]?.error || figures[name]?.lost)))
+    process.exitCode = 1;
 });

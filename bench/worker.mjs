@@ -64,7 +64,12 @@ const TASKS = {
     };
     const before = heapUsed();
     const start = performance.now();
-    const calls = Array.from({ length: locks }, (_, i) => withLock(`${name}-${i}`, body).then(() => 0, () => 1));
+    const calls = Array.from({ length: locks }, (_, i) =>
+      withLock(`${name}-${i}`, body).then(
+        () => 0,
+        () => 1,
+      ),
+    );
     await Promise.race([allHeld.opened, Promise.all(calls)]);
     const acquireTime = performance.now() - start;
     const bytes = (heapUsed() - before) / locks;
@@ -76,7 +81,13 @@ const TASKS = {
     const missing = locks - (await data.dbsize());
     finish.open();
     const failed = (await Promise.all(calls)).reduce((sum, failure) => sum + failure);
-    return { acquireTime, bytes, lost: Math.max(missing, failed), loopDelay: delay.percentile(99) / 1e6, longestLoopDelay: delay.max / 1e6 };
+    return {
+      acquireTime,
+      bytes,
+      lost: Math.max(missing, failed),
+      loopDelay: delay.percentile(99) / 1e6,
+      longestLoopDelay: delay.max / 1e6,
+    };
   },
 
   /** Queues waiters behind a holder and aborts them all, then queues as many again and serves them. */
@@ -85,7 +96,9 @@ const TASKS = {
     const holder = withLock(name, () => finish.opened);
     const controller = new AbortController();
     const start = performance.now();
-    const aborted = times(waiters, () => withLock(name, () => undefined, { signal: controller.signal }).catch(() => undefined));
+    const aborted = times(waiters, () =>
+      withLock(name, () => undefined, { signal: controller.signal }).catch(() => undefined),
+    );
     controller.abort();
     await aborted;
     const abortedAt = performance.now();
@@ -100,6 +113,8 @@ console.log('{}');
 for await (const line of createInterface({ input: process.stdin })) {
   const [task, startAt, name, ...numbers] = line.split(' ');
   await sleep(Math.max(startAt - Date.now(), 0));
-  console.log(JSON.stringify(await TASKS[task](name, ...numbers.map(Number)).catch((error) => ({ error: error.message }))));
+  console.log(
+    JSON.stringify(await TASKS[task](name, ...numbers.map(Number)).catch((error) => ({ error: error.message }))),
+  );
 }
 process.exit();

@@ -1,32 +1,41 @@
 // Each workload runs one round for one team, and gives its figures.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../test/support/wait.mjs';
-import { JAVA, NO_LOCK } from './contestants.mjs';
+import { NO_LOCK } from './contestants.mjs';
 
-export const ROUND = 1000;
-const JAVA_WARM_UP = 5000;
+const ROUND = 1000;
+const WARM_UP = 3000;
 const IDLE_WINDOW = 2000;
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const totalOf = (texts, pattern) => sum([...texts.join('\n').matchAll(pattern)].map(([, number]) => Number(number)));
 
-const cpuOf = async (redis) => totalOf(await redis.onMasters((admin) => admin.info('cpu')), /^used_cpu_(?:sys|user):([\d.]+)/gm);
+const cpuOf = async (redis) =>
+  totalOf(await redis.onMasters((admin) => admin.info('cpu')), /^used_cpu_(?:sys|user):([\d.]+)/gm);
 
 /** No contestant's script calls SET while it waits, and in `solo` the figure is shown only for ours. */
 const requestsTo = async (redis) =>
-  totalOf(await redis.onMasters((admin) => admin.info('commandstats')), /^cmdstat_(?:eval|evalsha|set|subscribe):calls=(\d+)/gm);
+  totalOf(
+    await redis.onMasters((admin) => admin.info('commandstats')),
+    /^cmdstat_(?:eval|evalsha|set|subscribe):calls=(\d+)/gm,
+  );
+
+/** A contended round makes too few calls for V8 or the JVM to compile anything, so each process first works alone. */
+function warmUp(team, name, processes) {
+  return team.run(Array.from({ length: processes }, (_, i) => ['loop', `${name}-warm-${i}`, 32, 0, WARM_UP]));
+}
 
 const loop = (processes, callers, shared) => async (team, redis, name, isWarmUp) => {
-  const duration = isWarmUp && team.name === JAVA ? JAVA_WARM_UP : ROUND;
-  const task = ['loop', name, team.name === NO_LOCK ? 1 : callers, Number(shared), duration];
+  const task = ['loop', name, team.name === NO_LOCK ? 1 : callers, Number(shared), ROUND];
   const tasks = Array(team.name === NO_LOCK ? 1 : processes).fill(task);
+  if (isWarmUp) await warmUp(team, name, tasks.length);
   const [cpu, requests] = [await cpuOf(redis), await requestsTo(redis)];
   const results = await team.run(tasks);
   const waits = Float64Array.from(results.flatMap((result) => result.waits)).sort();
   const counts = results.map(({ inTime }) => inTime);
   if (shared && Number(await redis.redis.get(`${name}-value`)) !== waits.length) throw new Error('lost updates');
   return {
-    rate: (sum(counts) / duration) * 1000,
+    rate: (sum(counts) / ROUND) * 1000,
     p50: waits[Math.floor(waits.length * 0.5)],
     p99: waits[Math.floor(waits.length * 0.99)],
     share: (Math.min(...counts) * counts.length) / sum(counts),
@@ -35,7 +44,8 @@ const loop = (processes, callers, shared) => async (team, redis, name, isWarmUp)
   };
 };
 
-async function stampede(team, redis, name) {
+async function stampede(team, redis, name, isWarmUp) {
+  if (isWarmUp) await warmUp(team, name, 4);
   const results = await team.run(Array(4).fill(['stampede', name, 125]));
   const loads = sum(results.map((result) => result.loads));
   if (loads !== 1) throw new Error(`${loads} loads`);
@@ -47,7 +57,10 @@ async function idle(team, redis, name, isWarmUp) {
   if (isWarmUp) {
     await team.run([['occupy', name, 1]]);
     await until(async () => (await redis.keys(`*${name}*`)).length > 0);
-    await team.run([['occupy', name, 0], ['occupy', name, 1000]]);
+    await team.run([
+      ['occupy', name, 0],
+      ['occupy', name, 1000],
+    ]);
   }
   const [before, start] = [await requestsTo(redis), performance.now()];
   await sleep(IDLE_WINDOW);

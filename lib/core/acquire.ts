@@ -27,7 +27,9 @@ export async function acquire(targets: readonly Target[], terms: Terms, bare: bo
   const holds: Hold[] = [];
   try {
     for (const target of targets) {
-      const hold = await take(target, request);
+      // With no scope there is nothing to re-enter, and on this path each promise counts.
+      const outcome = await (request.scope ? takeInScope(target, request) : enqueue(target, request).outcome);
+      const hold = outcome instanceof Busy || outcome instanceof Hold ? outcome : holdOf(outcome, target, request);
       if (hold instanceof Busy) {
         await endAll(holds);
         channels.busy.publish({ name: nameOf(targets), kind: target.kind, waitTime: now() - since });
@@ -64,23 +66,25 @@ export async function runLocked<T>(
     throw handle.toError();
   }
   let result: T;
+  const scope = handle.openScope();
   try {
-    result = await handle.run(body);
+    result = await handle.runIn(scope, body);
   } catch (error) {
+    handle.closeScope(scope);
     await handle.end();
     throw error;
   }
+  handle.closeScope(scope);
   const loss = await handle.end();
   if (loss) throw lostAfterCompleting(loss, result);
   return result;
 }
 
-async function take(target: Target, request: Request): Promise<Hold | Busy> {
+async function takeInScope(target: Target, request: Request): Promise<Hold | Busy> {
   const { scope, terms } = request;
   const owner = terms.reentrant ? scope?.owner : undefined;
   const findParent = () => (scope && terms.reentrant ? holdToReenter(scope, target) : undefined);
   for (let parent = findParent(); ;) {
-    request.signal?.throwIfAborted();
     const nested = parent && nest(parent, target, request);
     if (nested?.repeatsParent) return record(nested, request);
 
@@ -93,9 +97,7 @@ async function take(target: Target, request: Request): Promise<Hold | Busy> {
       if (!outcome || outcome instanceof Busy) await nested?.end();
     }
     if (!(outcome instanceof Busy)) {
-      const hold =
-        outcome instanceof Hold ? outcome : new Hold(target, (outcome.lease ??= new Lease(target, outcome, terms)));
-      return record(hold, request);
+      return outcome instanceof Hold ? record(outcome, request) : holdOf(outcome, target, request);
     }
 
     // Another branch of the same owner may have taken the lock meanwhile.
@@ -105,7 +107,8 @@ async function take(target: Target, request: Request): Promise<Hold | Busy> {
   }
 }
 
-function nest(parent: Hold, target: Target, { scope, bare }: Request): Hold {
+function nest(parent: Hold, target: Target, { scope, bare, signal }: Request): Hold {
+  signal?.throwIfAborted();
   const { lease } = parent;
   const obstacle = conflictOf(parent.target.kind, lease.token !== undefined, target) ?? lease.check();
   if (obstacle) throw obstacle;
@@ -115,6 +118,7 @@ function nest(parent: Hold, target: Target, { scope, bare }: Request): Hold {
 function enqueue(target: Target, request: Request): Waiter<Grant<HoldClaim>> {
   const { coordinator, name, kind, source, variant } = target;
   const { line, sharing } = TRAITS[kind];
+  request.signal?.throwIfAborted();
   source.onWait?.();
   return coordinator.enqueue(variant === undefined ? line : `${line}/${variant}`, name, sharing, {
     source,
@@ -122,6 +126,10 @@ function enqueue(target: Target, request: Request): Waiter<Grant<HoldClaim>> {
     transferable: isTransferable(target, request.terms),
     patience: request,
   });
+}
+
+function holdOf(grant: Grant<HoldClaim>, target: Target, request: Request): Hold {
+  return record(new Hold(target, (grant.lease ??= new Lease(target, grant, request.terms))), request);
 }
 
 function record(hold: Hold, { scope, bare, terms }: Request): Hold {

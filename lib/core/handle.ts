@@ -78,16 +78,28 @@ export class Handle implements LockHandle {
   }
 
   async run<T>(body: LockBody<T>): Promise<T> {
-    this.assertHeld();
-    const scope = new Scope(this, currentScope());
-    const { aroundBody } = tracing;
-    for (const { target } of this.#holds) target.coordinator.bodies.begin();
+    const scope = this.openScope();
     try {
-      return await runInScope(scope, aroundBody ? () => aroundBody(this, () => body(this)) : body, this);
+      return await this.runIn(scope, body);
     } finally {
-      scope.handle = undefined;
-      for (const { target } of this.#holds) target.coordinator.bodies.end();
+      this.closeScope(scope);
     }
+  }
+
+  openScope(): Scope {
+    for (const { target } of this.#holds) target.coordinator.bodies.begin();
+    return new Scope(this, currentScope());
+  }
+
+  runIn<T>(scope: Scope, body: LockBody<T>): T | PromiseLike<T> {
+    this.assertHeld();
+    const { aroundBody } = tracing;
+    return runInScope(scope, aroundBody ? () => aroundBody(this, () => body(this)) : body, this);
+  }
+
+  closeScope(scope: Scope): void {
+    scope.handle = undefined;
+    for (const { target } of this.#holds) target.coordinator.bodies.end();
   }
 
   [Symbol.asyncDispose](): Promise<void> {

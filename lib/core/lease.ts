@@ -99,32 +99,34 @@ export class Lease implements Watched {
   }
 
   /** Never rejects. Resolves to the loss, if the hold turns out not to have lasted. */
-  async release(): Promise<LockLostError | undefined> {
+  release(): Promise<LockLostError | undefined> {
     const { grant, target } = this;
     const { coordinator } = target;
     const lost = this.check();
-    if (!lost && this.transferable && !this.lastFailure && grant.line.handOff(grant)) return undefined;
+    if (!lost && this.transferable && !this.lastFailure && grant.line.handOff(grant)) return Promise.resolve(undefined);
 
     const keepFor = this.keepUntil && Math.max(Math.ceil(this.keepUntil - now()), 0);
     if (lost) {
       // A late renewal may have left the key a whole lease to live.
       if (!coordinator.closed) coordinator.cleanUp(grant.claim.release(keepFor));
-      return lost;
+      return Promise.resolve(lost);
     }
 
-    let listeners = 0;
     this.stop();
-    try {
-      const released = await grant.claim.release(keepFor);
-      listeners = released.listeners;
-      if (!released.held && now() < this.deadline) this.announceLoss(VANISHED);
-      else if (!released.held) coordinator.log.warn(`${quote(target.name)} expired while its release was on the way.`);
-    } catch (error) {
-      coordinator.log.warn(`Could not release ${quote(target.name)}, so it will expire: ${messageOf(error)}`);
-      coordinator.cleanUp(grant.claim.release(keepFor));
-    }
-    this.vacate(listeners);
-    return this.loss;
+    return grant.claim.release(keepFor).then(
+      ({ held, listeners }) => {
+        if (!held && now() < this.deadline) this.announceLoss(VANISHED);
+        else if (!held) coordinator.log.warn(`${quote(target.name)} expired while its release was on the way.`);
+        this.vacate(listeners);
+        return this.loss;
+      },
+      (error: unknown) => {
+        coordinator.log.warn(`Could not release ${quote(target.name)}, so it will expire: ${messageOf(error)}`);
+        coordinator.cleanUp(grant.claim.release(keepFor));
+        this.vacate(0);
+        return undefined;
+      },
+    );
   }
 
   lose(reason: string, cause?: unknown): void {

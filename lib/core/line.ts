@@ -49,7 +49,7 @@ export class Line<C extends Claim> {
     const { since, deadline } = application.patience;
     this.waiters.push(waiter);
     this.holder?.lease?.check();
-    if (this.sharing !== 'exclusive' && (!this.blocked || deadline === since)) void this.ask(waiter);
+    if (this.sharing !== 'exclusive' && (!this.blocked || deadline === since)) this.ask(waiter);
     if (deadline !== Infinity && deadline <= now()) this.expire(waiter);
     else this.advance();
     // A first attempt is always heard out, so its caller needs no timer yet.
@@ -67,7 +67,7 @@ export class Line<C extends Claim> {
   expire(waiter: Applicant<C>): void {
     if (this.dismiss(waiter)) return;
     (this.overdue ??= new Set()).add(waiter);
-    if (this.sharing !== 'exclusive' && !waiter.asking) void this.ask(waiter);
+    if (this.sharing !== 'exclusive' && !waiter.asking) this.ask(waiter);
     this.advance();
   }
 
@@ -88,7 +88,7 @@ export class Line<C extends Claim> {
     if (this.holder !== grant) return;
     this.holder = undefined;
     this.pacing.released(listeners);
-    if (listeners > 0 && !this.waiters.first) this.linger();
+    if (this.pacing.isContended && !this.waiters.first) this.linger();
     this.advance();
   }
 
@@ -119,34 +119,46 @@ export class Line<C extends Claim> {
     this.alarm.ringBy(this.outageLimit(head));
     if (this.sharing === 'exclusive' ? this.attemptsInFlight > 0 : head.asking) return;
     if (this.pacing.askAt === 0 || this.pacing.askAt <= now() || this.overdue?.size) {
-      void this.ask(head);
+      this.ask(head);
       return;
     }
-    this.unwatch ??= this.claimOf(head).watch((cause) => {
-      this.pacing.woken(cause === 'message');
-      this.advance();
-    });
+    if (this.pacing.isBackingOff) this.stopWatching();
+    else {
+      this.unwatch ??= this.claimOf(head).watch((cause) => {
+        this.pacing.woken(cause === 'message');
+        this.advance();
+      });
+    }
     this.alarm.ringBy(this.pacing.askAt);
   }
 
-  private async ask(waiter: Applicant<C>): Promise<void> {
+  private ask(waiter: Applicant<C>): void {
     const { lease, patience } = waiter.application;
     const sentAt = now();
     waiter.asking = true;
     this.attemptsInFlight++;
     this.coordinator.work.begin();
     this.pacing.asked();
-    try {
-      const answer = await this.claimOf(waiter).attempt(lease, sentAt < patience.deadline);
-      if (answer.granted) this.admit(waiter, answer, sentAt);
-      else this.refuse(waiter, answer);
-    } catch (error) {
-      this.fail(waiter, error, sentAt);
-    }
+    this.claimOf(waiter)
+      .attempt(lease, sentAt < patience.deadline)
+      .then(
+        (answer) => {
+          if (answer.granted) this.admit(waiter, answer, sentAt);
+          else this.refuse(waiter, answer);
+          this.conclude(waiter);
+        },
+        (error: unknown) => {
+          this.fail(waiter, error, sentAt);
+          this.conclude(waiter);
+        },
+      );
+  }
+
+  private conclude(waiter: Applicant<C>): void {
     waiter.asking = false;
     waiter.answered = true;
     if (waiter.settled) this.abandon(waiter);
-    else if (patience.deadline <= now()) this.dismiss(waiter);
+    else if (waiter.patience.deadline <= now()) this.dismiss(waiter);
     waiter.watchDeadline();
     if (this.overdue) for (const late of [...this.overdue]) this.dismiss(late);
     this.attemptsInFlight--;
@@ -158,7 +170,7 @@ export class Line<C extends Claim> {
     const claim = this.claimOf(waiter);
     if (unconfirmed) {
       this.abandon(waiter);
-      throw handedBack(this.name, UNCONFIRMED);
+      return this.fail(waiter, handedBack(this.name, UNCONFIRMED), sentAt);
     }
     this.obstacle = undefined;
     this.outageSince = Infinity;
@@ -176,7 +188,7 @@ export class Line<C extends Claim> {
     waiter.resolve(grant);
     if (this.sharing !== 'together' || !this.blocked) return;
     this.blocked = false;
-    for (const other of this.waiters.toArray()) if (!other.asking) void this.ask(other);
+    for (const other of this.waiters.toArray()) if (!other.asking) this.ask(other);
   }
 
   /** A grant came too late for this waiter's lease. That says nothing of the others', so they go ahead. */
@@ -196,7 +208,7 @@ export class Line<C extends Claim> {
     this.blocked = true;
     waiter.lateSince = undefined;
     this.outageSince = Infinity;
-    this.pacing.refused(retryIn);
+    this.pacing.refused(retryIn, this.sharing === 'exclusive' ? holder : undefined);
     if (holder !== undefined) this.warnOfLongWait(waiter, this.obstacle);
   }
 

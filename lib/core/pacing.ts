@@ -3,6 +3,7 @@ import { now } from './clock.js';
 /** How long a process may keep a contended lock to itself before others go first. */
 const SLICE = 5;
 const LONGEST_STAND_BACK = 50;
+const BACK_OFF = 20;
 /** Messages can be lost, so a line never goes longer than this without asking. */
 export const POLL_INTERVAL = 1000;
 const OUTAGE_RETRY = 100;
@@ -10,14 +11,24 @@ const OUTAGE_RETRY = 100;
 /** Decides when a line next asks Redis, and how it shares a busy lock with other processes. */
 export class Pacing {
   askAt = 0;
-  private sliceEndsAt: number | undefined;
+  /** Another process has been seen to want the lock. */
+  isContended = false;
+  /** The lock changes hands faster than a message can be acted on, so listening only slows its holder. */
+  isBackingOff = false;
+  private handOffEndsAt = 0;
+  /** Since when this process has had the lock with nobody else in between. */
+  private tenureSince: number | undefined;
   /** Releases by other processes to let pass before competing again. */
   private releasesToSkip = 0;
+  private lastHolder: string | undefined;
+  private lastRefusalAt = 0;
+  private quickChanges = 0;
 
   /** From here on `askAt` records whether a message came in while the answer was on its way. */
   asked(): void {
     this.askAt = Infinity;
     this.releasesToSkip = 0;
+    this.isBackingOff = false;
   }
 
   askNow(): void {
@@ -25,16 +36,23 @@ export class Pacing {
   }
 
   granted(): void {
+    const time = now();
     this.askAt = 0;
-    this.sliceEndsAt ??= now() + SLICE;
+    this.tenureSince ??= time;
+    this.handOffEndsAt = time + SLICE;
   }
 
-  refused(retryIn = POLL_INTERVAL): void {
+  refused(retryIn = POLL_INTERVAL, holder: string | undefined): void {
     const time = now();
+    if (holder !== this.lastHolder) this.quickChanges = time - this.lastRefusalAt < SLICE ? this.quickChanges + 1 : 0;
+    this.isBackingOff = holder !== this.lastHolder && this.quickChanges >= 1;
+    this.isContended = true;
+    this.tenureSince = undefined;
+    this.lastHolder = holder;
+    this.lastRefusalAt = time;
     // Polls fall on common ticks, so that those of many lines share a batch.
     const nextPoll = (Math.floor(time / POLL_INTERVAL) + 1) * POLL_INTERVAL;
-    this.askAt = Math.min(this.askAt, nextPoll, time + retryIn);
-    this.sliceEndsAt = undefined;
+    this.askAt = this.isBackingOff ? time + BACK_OFF * (0.5 + Math.random()) : Math.min(this.askAt, nextPoll, time + retryIn);
   }
 
   failed(): void {
@@ -47,15 +65,18 @@ export class Pacing {
   }
 
   isWithinSlice(): boolean {
-    return now() < (this.sliceEndsAt ?? 0);
+    return now() < this.handOffEndsAt;
   }
 
   /** After a full slice, each process that heard the release gets one before this process asks again. */
   released(listeners: number): void {
     this.askAt = 0;
-    if (this.isWithinSlice()) return;
-    this.sliceEndsAt = undefined;
+    if (listeners === 0) return;
+    const time = now();
+    this.isContended = true;
+    if (time < (this.tenureSince ?? time) + SLICE) return;
+    this.tenureSince = undefined;
     this.releasesToSkip = listeners;
-    if (listeners > 0) this.askAt = now() + Math.min(listeners * 2 * SLICE, LONGEST_STAND_BACK);
+    this.askAt = time + Math.min(listeners * 2 * SLICE, LONGEST_STAND_BACK);
   }
 }

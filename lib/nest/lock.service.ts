@@ -27,9 +27,14 @@ export class LockService {
   constructor(@Inject(RedissonClient) private readonly client: RedissonClient) {}
 
   /** Runs `body` under the lock, in a scope that can re-enter it. */
-  async withLock<T>(names: LockNames, body: LockBody<T>, options?: NamedLockOptions): Promise<T> {
-    const { targets, terms } = this.prepare(names, options);
-    return await runLocked(targets, terms, body);
+  withLock<T>(names: LockNames, body: LockBody<T>, options?: NamedLockOptions): Promise<T> {
+    // Not an async function, to spare the hottest path two promises.
+    try {
+      const { targets, terms } = this.prepare(names, options);
+      return runLocked(targets, terms, body);
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
   }
 
   /** Rejects with a `LockBusyError` if `waitTime` runs out. Release through the handle. */

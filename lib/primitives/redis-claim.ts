@@ -41,28 +41,21 @@ export abstract class RedisClaim implements Claim {
     return markerKey(this.place.tag, this.owner);
   }
 
-  async attempt(lease: number, willWait: boolean): Promise<Answer> {
+  attempt(lease: number, willWait: boolean): Promise<Answer> {
     const call = this.acquire(lease, willWait);
     // A red lock gives up on slow servers, so `abandon` can come before the answer.
     const { inDoubt } = this;
     this.inDoubt = true;
-    let reply;
-    try {
-      reply = await call.reply;
-    } finally {
-      this.inDoubt = inDoubt || call.inDoubt;
-    }
-    if (Array.isArray(reply)) {
-      const [retryIn, holder] = reply as [number, string?];
-      this.leftTraces ||= willWait && this.waitsInRedis;
-      return { granted: false, holder, retryIn: retryIn < 0 ? undefined : retryIn + 1 };
-    }
-    this.leftTraces = true;
-    const confirmation = this.place.link.confirm(call);
-    const unconfirmed = confirmation && !(await confirmation);
-    // Otherwise a late copy could take the lock again after it is lost, and renewal would never notice.
-    this.refuseLateCopies();
-    return { granted: true, token: (reply as number) || undefined, unconfirmed };
+    return call.reply.then(
+      (reply) => {
+        this.inDoubt = inDoubt || call.inDoubt;
+        return Array.isArray(reply) ? this.refused(reply as [number, string?], willWait) : this.granted(call, reply as number);
+      },
+      (error: unknown) => {
+        this.inDoubt = inDoubt || call.inDoubt;
+        throw error;
+      },
+    );
   }
 
   watch(wake: Wake): () => void {
@@ -80,6 +73,21 @@ export abstract class RedisClaim implements Claim {
 
   protected refuseLateCopies(): void {
     if (this.inDoubt) this.call(retire, [this.marker], [this.place.link.markerLifetime]).reply.catch(() => undefined);
+  }
+
+  private refused([retryIn, holder]: [number, string?], willWait: boolean): Answer {
+    this.leftTraces ||= willWait && this.waitsInRedis;
+    return { granted: false, holder, retryIn: retryIn < 0 ? undefined : retryIn + 1 };
+  }
+
+  private granted(call: Call, token: number): Answer | Promise<Answer> {
+    const conclude = (confirmed: boolean): Answer => {
+      // Otherwise a late copy could take the lock again after it is lost, and renewal would never notice.
+      this.refuseLateCopies();
+      return { granted: true, token: token || undefined, unconfirmed: !confirmed };
+    };
+    this.leftTraces = true;
+    return this.place.link.confirm(call)?.then(conclude) ?? conclude(true);
   }
 }
 

@@ -35,7 +35,7 @@ export class ClusterTopology implements Topology {
   }
 
   /** Runs a script whose keys are part-way to another master. */
-  async follow(args: (string | number)[]): Promise<unknown> {
+  async follow(args: string[]): Promise<unknown> {
     try {
       if (this.cluster?.status !== 'ready') throw new Failure('unreachable', 'the slot map is being reloaded');
       return await this.cluster.call('eval', args);

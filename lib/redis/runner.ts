@@ -114,15 +114,16 @@ export class Runner {
     }
   }
 
-  private encode(calls: readonly Call[], script: string): (string | number)[] {
-    const encoded: (string | number)[] = [script, 0];
-    for (const { keys } of calls) for (const key of keys) encoded.push(key);
-    encoded[1] = encoded.length - 2;
-    encoded.push(this.settings.publishing);
-    for (const { operation, args } of calls) {
-      encoded.push(operation.name);
-      for (const arg of args) encoded.push(arg);
+  private encode(calls: readonly Call[], script: string): string[] {
+    const encoded = [script, ''];
+    const values: string[] = [];
+    for (const { operation, keys, args } of calls) {
+      for (const key of keys) encoded.push(key);
+      values.push(operation.name);
+      for (const arg of args) values.push(String(arg));
     }
+    encoded[1] = String(encoded.length - 2);
+    encoded.push(this.settings.publishing, JSON.stringify(values));
     return encoded;
   }
 

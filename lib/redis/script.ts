@@ -73,17 +73,18 @@ function declare(name: string, { keys, args = [], lua }: Definition): string {
 }
 
 function dispatch(name: string, { keys, args = [], once }: Definition): string {
-  const values = [...keys.map((_, i) => `KEYS[k + ${i}]`), ...args.map((_, i) => `ARGV[a + ${i + 1}]`)];
-  const callee = once ? `once, op_${name}, KEYS[k + ${keys.length}], ARGV[a + ${args.length + 1}]` : `op_${name}`;
+  const parameters = [...keys.map((_, i) => `KEYS[k + ${i}]`), ...args.map((_, i) => `values[a + ${i + 1}]`)];
+  const callee = once ? `once, op_${name}, KEYS[k + ${keys.length}], values[a + ${args.length + 1}]` : `op_${name}`;
   const extra = once ? 1 : 0;
-  return `if ARGV[a] == '${name}' then
-    ok, reply = pcall(${callee}, ${values.join(', ')})
+  return `if values[a] == '${name}' then
+    ok, reply = pcall(${callee}, ${parameters.join(', ')})
     k, a = k + ${keys.length + extra}, a + ${args.length + 1 + extra}`;
 }
 
 /**
  * Makes one script that runs any sequence of the given operations, each shielded from the others' errors.
- * KEYS holds each operation's keys in turn; ARGV, after the first, each one's name and arguments.
+ * KEYS holds each operation's keys in turn, and ARGV[2] each one's name and arguments, as strings. That is one JSON
+ * list because ioredis spends longer on an argument than Redis does on decoding it.
  */
 export function defineScript<Name extends string>(
   helpers: string,
@@ -93,8 +94,8 @@ export function defineScript<Name extends string>(
   const source = `${PRELUDE}${entries.some(([, { once }]) => once) ? ONCE : ''}${helpers}
 ${entries.map((entry) => declare(...entry)).join('\n')}
 
-local replies, k, a = {}, 1, 2
-while ARGV[a] do
+local values, replies, k, a = cjson.decode(ARGV[2]), {}, 1, 1
+while values[a] do
   local ok, reply
   ${entries.map((entry) => dispatch(...entry)).join('\n  else')}
   else return redis.error_reply('ERR unknown operation') end

@@ -18,7 +18,10 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
   const hasFencedLock = version !== '3.12.0';
   /** What one side holds, and what the other must then be refused. */
   const PAIRS = [
-    ...['plain', 'fair', ...(hasFencedLock ? ['fenced'] : []), 'write', 'multi', 'permit', 'semaphore'].map((kind) => [kind, kind]),
+    ...['plain', 'fair', ...(hasFencedLock ? ['fenced'] : []), 'write', 'multi', 'permit', 'semaphore'].map((kind) => [
+      kind,
+      kind,
+    ]),
     ['read', 'write'],
     ['write', 'read'],
   ];
@@ -28,7 +31,8 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
   function jvmsFor(options = {}) {
     let starting;
     afterAll(async () => (await starting)?.kill());
-    return (world) => (starting ??= world.deployment.options().then((where) => startJvm(version, { ...where, ...options })));
+    return (world) =>
+      (starting ??= world.deployment.options().then((where) => startJvm(version, { ...where, ...options })));
   }
 
   async function setUp(world, jvm, [held, asked], holderIsJava, options = {}, name = world.name) {
@@ -61,7 +65,8 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
         const inJava = (...words) => thread('latch', world.name, ...words);
         await (holderIsJava ? inJava('trySetCount', 'l:2') : latch.trySetCount(2));
         const countDown = () => (holderIsJava ? inJava('countDown') : latch.countDown());
-        const wait = async (waitTime) => String(await (holderIsJava ? latch.await({ waitTime }) : inJava('await', `l:${waitTime}`, 'ms')));
+        const wait = async (waitTime) =>
+          String(await (holderIsJava ? latch.await({ waitTime }) : inJava('await', `l:${waitTime}`, 'ms')));
         await countDown();
         expect(await wait(200)).toBe('false');
         await until(async () => (await world.deployment.channels(`*${world.name}*`)).length === 0);
@@ -93,13 +98,16 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
       }
     }
 
-    it.serial("gives Node every kind that a killed JVM held", async (world) => {
+    it.serial('gives Node every kind that a killed JVM held', async (world) => {
       const doomed = await startJvm(version, { ...(await world.deployment.options()), ...brief });
       world.cleanups.push(doomed.kill);
       const rivals = await times(EXPIRING.length, async (i) => {
         const name = `${world.name}-${i}`;
         const { rival } = await setUp(world, doomed, EXPIRING[i], true, {}, name);
-        expect([await javaParty(doomed, EXPIRING[i][0], name, 2 * LEASE).take(0), await rival.take(0)]).toEqual([true, false]);
+        expect([await javaParty(doomed, EXPIRING[i][0], name, 2 * LEASE).take(0), await rival.take(0)]).toEqual([
+          true,
+          false,
+        ]);
         return rival;
       });
       await doomed.kill();
@@ -120,7 +128,8 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
 
     it('serves a mixed fair queue in order', async (world) => {
       const [jvm, client] = [await java(world), await world.client()];
-      const partyOf = (letter) => (letter === 'J' ? javaParty(jvm, 'fair', world.name) : nodeParty(client, 'fair', world.name));
+      const partyOf = (letter) =>
+        letter === 'J' ? javaParty(jvm, 'fair', world.name) : nodeParty(client, 'fair', world.name);
       const holder = partyOf('N');
       await holder.take(0);
       const served = [];
@@ -148,8 +157,11 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
         expect(Number(await thread('fenced', world.name, 'getToken'))).toBe(tokens.at(-1));
       });
 
-      it("shares permit ids", async (world) => {
-        const [thread, semaphore] = [(await java(world)).thread(), (await world.client()).getPermitExpirableSemaphore(world.name)];
+      it('shares permit ids', async (world) => {
+        const [thread, semaphore] = [
+          (await java(world)).thread(),
+          (await world.client()).getPermitExpirableSemaphore(world.name),
+        ];
         await semaphore.trySetPermits(1);
         await thread('permit', world.name, 'release', `s:${await semaphore.acquire()}`);
         await semaphore.release(await thread('permit', world.name, 'acquire'));
@@ -160,7 +172,10 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
     for (const order of ['JN', 'NJ']) {
       it(`keeps writers out until mixed readers have left, in the order ${order}`, async (world) => {
         const [jvm, client] = [await java(world), await world.client()];
-        const partiesOf = (kind) => [...order].map((letter) => (letter === 'J' ? javaParty(jvm, kind, world.name) : nodeParty(client, kind, world.name)));
+        const partiesOf = (kind) =>
+          [...order].map((letter) =>
+            letter === 'J' ? javaParty(jvm, kind, world.name) : nodeParty(client, kind, world.name),
+          );
         const [readers, writers] = [partiesOf('read'), partiesOf('write')];
         for (const reader of readers) expect(await reader.take(0)).toBe(true);
         for (const reader of readers) {
@@ -175,7 +190,9 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
       const { address } = await world.deployment.options();
       await world.redis.set(`${world.name}-value`, 0);
       const jvms = [await java(world), await briefJava(world)];
-      const inNode = times(2, () => run(process.execPath, ['test/java/incrementer.mjs', address, world.name, '4', '500']));
+      const inNode = times(2, () =>
+        run(process.execPath, ['test/java/incrementer.mjs', address, world.name, '4', '500']),
+      );
       await until(async () => (await world.redis.get(`${world.name}-value`)) !== '0');
       await Promise.all([inNode, ...jvms.map((jvm) => times(4, () => jvm.thread()('counter', world.name, 100)))]);
       expect(await world.redis.get(`${world.name}-value`)).toBe(String(2 * 4 * 500 + 2 * 4 * 100));
@@ -188,7 +205,8 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
         while (served < 20) await locks.withLock(world.name, nextTurn);
       });
       for (; served < 20; served++) {
-        if ((await thread('plain', world.name, 'tryLock', 'l:3000', 'ms')) === 'true') await thread('plain', world.name, 'unlock');
+        if ((await thread('plain', world.name, 'tryLock', 'l:3000', 'ms')) === 'true')
+          await thread('plain', world.name, 'unlock');
         else starved++;
       }
       await hot;
@@ -198,7 +216,14 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
     it('is listed by the command line', async (world) => {
       await (await java(world)).thread()('write', world.name, 'lock');
       const { address } = await world.deployment.options();
-      const { stdout } = await run(process.execPath, ['dist/esm/cli/main.js', 'list', world.name, '--json', '--address', address]);
+      const { stdout } = await run(process.execPath, [
+        'dist/esm/cli/main.js',
+        'list',
+        world.name,
+        '--json',
+        '--address',
+        address,
+      ]);
       expect(JSON.parse(stdout)).toMatchObject([{ kind: 'write', holders: [{ runtime: 'java' }] }]);
     });
 

@@ -4,7 +4,9 @@ import { killChild, spawnChild } from '../../scripts/redis-server.mjs';
 import { classPathOf } from './redisson.mjs';
 
 // Redisson 3.12's default codec reflects on the JDK as it starts.
-const OPENS = ['lang', 'math', 'util', 'util.concurrent', 'net', 'text'].map((name) => `--add-opens=java.base/java.${name}=ALL-UNNAMED`).concat('--add-opens=java.sql/java.sql=ALL-UNNAMED');
+const OPENS = ['lang', 'math', 'util', 'util.concurrent', 'net', 'text']
+  .map((name) => `--add-opens=java.base/java.${name}=ALL-UNNAMED`)
+  .concat('--add-opens=java.sql/java.sql=ALL-UNNAMED');
 
 export const base64 = (text) => Buffer.from(text).toString('base64');
 
@@ -13,7 +15,8 @@ export async function startJvm(version, options = undefined) {
   const args = [...OPENS, '-XX:TieredStopAtLevel=1', '-Xmx256m', '-cp', classPathOf(version), 'Driver'];
   const child = spawnChild('java', options ? [...args, base64(Config.toYAML(options))] : args);
   const calls = new Map();
-  const answerTo = (id) => new Promise((resolve, reject) => calls.set(id, { ok: resolve, error: (text) => reject(new Error(text)) }));
+  const answerTo = (id) =>
+    new Promise((resolve, reject) => calls.set(id, { ok: resolve, error: (text) => reject(new Error(text)) }));
   let log = '';
   child.stderr.on('data', (chunk) => (log = (log + chunk).slice(-4000)));
   child.on('close', () => calls.get(0).error(`Java did not start:\n${log}`));

@@ -32,7 +32,9 @@ export function nodeParty(client, kind, name) {
   let running;
   const run = (body, waitTime) => {
     if (kind === 'permit') return locks.withPermit(name, body, { waitTime, permits: 1 });
-    return kind === 'multi' ? locks.withLock([name, `${name}-b`], body, { waitTime }) : locks.withLock(name, body, { waitTime, kind });
+    return kind === 'multi'
+      ? locks.withLock([name, `${name}-b`], body, { waitTime })
+      : locks.withLock(name, body, { waitTime, kind });
   };
   return {
     take: (waitTime) =>

@@ -2,13 +2,13 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 
 const OPERATIONS = {
-  acquire: /\r\n(acquire|read|write)\r\n/,
-  release: /\r\n(release|giveBack)\r\n/,
+  acquire: /"(acquire|read|write)"/,
+  release: /"(release|giveBack)"/,
   subscribe: /\r\ns?subscribe\r\n/,
   script: /\r\neval(sha)?\r\n/g,
 };
 
-const patternOf = (operation) => OPERATIONS[operation] ?? new RegExp(`\r\n${operation}\r\n`);
+const patternOf = (operation) => OPERATIONS[operation] ?? new RegExp(`"${operation}"|\r\n${operation}\r\n`);
 
 /** Sits between a client and Redis servers on loopback, and breaks the network on request. */
 export class FaultProxy {
