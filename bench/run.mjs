@@ -29,7 +29,9 @@ const PLAN = [
   ['loopback', 'held 100,000', RENEWING],
   ['loopback', 'queue 10,000', [OURS]],
   ['loopback', 'queue 100,000', [OURS]],
-  ...['delayed', 'cluster'].flatMap((pass) => LOOPS.map((workload) => [pass, workload, [OURS, ...PEERS]])),
+  ...['delayed', 'cluster'].flatMap((pass) =>
+    ['solo', 'spread', 'hot'].map((workload) => [pass, workload, [OURS, ...PEERS]]),
+  ),
 ];
 
 async function startPass(pass) {

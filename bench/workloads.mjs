@@ -1,11 +1,12 @@
 // Each workload runs one round for one team, and gives its figures.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../test/support/wait.mjs';
-import { NO_LOCK } from './contestants.mjs';
+import { JAVA, NO_LOCK } from './contestants.mjs';
 
 const ROUND = 1000;
-const WARM_UP = 3000;
-const IDLE_WINDOW = 2000;
+const WARM_UP = 1500;
+const JAVA_WARM_UP = 5000;
+const IDLE_WINDOW = 1000;
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const totalOf = (texts, pattern) => sum([...texts.join('\n').matchAll(pattern)].map(([, number]) => Number(number)));
@@ -22,7 +23,15 @@ const requestsTo = async (redis) =>
 
 /** A contended round makes too few calls for V8 or the JVM to compile anything, so each process first works alone. */
 function warmUp(team, name, processes) {
-  return team.run(Array.from({ length: processes }, (_, i) => ['loop', `${name}-warm-${i}`, 32, 0, WARM_UP]));
+  return team.run(
+    Array.from({ length: processes }, (_, i) => [
+      'loop',
+      `${name}-warm-${i}`,
+      32,
+      0,
+      team.name === JAVA ? JAVA_WARM_UP : WARM_UP,
+    ]),
+  );
 }
 
 const loop = (processes, callers, shared) => async (team, redis, name, isWarmUp) => {

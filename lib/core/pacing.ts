@@ -3,7 +3,7 @@ import { now } from './clock.js';
 /** How long a process may keep a contended lock to itself before others go first. */
 const SLICE = 5;
 const LONGEST_STAND_BACK = 50;
-const BACK_OFF = 20;
+const BACK_OFF = 40;
 /** Messages can be lost, so a line never goes longer than this without asking. */
 export const POLL_INTERVAL = 1000;
 const OUTAGE_RETRY = 100;
@@ -22,7 +22,6 @@ export class Pacing {
   private releasesToSkip = 0;
   private lastHolder: string | undefined;
   private lastRefusalAt = 0;
-  private quickChanges = 0;
 
   /** From here on `askAt` records whether a message came in while the answer was on its way. */
   asked(): void {
@@ -44,15 +43,17 @@ export class Pacing {
 
   refused(retryIn = POLL_INTERVAL, holder: string | undefined): void {
     const time = now();
-    if (holder !== this.lastHolder) this.quickChanges = time - this.lastRefusalAt < SLICE ? this.quickChanges + 1 : 0;
-    this.isBackingOff = holder !== this.lastHolder && this.quickChanges >= 1;
+    const changed = holder !== undefined && this.lastHolder !== undefined && holder !== this.lastHolder;
+    this.isBackingOff = changed && time - this.lastRefusalAt < SLICE;
     this.isContended = true;
     this.tenureSince = undefined;
     this.lastHolder = holder;
     this.lastRefusalAt = time;
     // Polls fall on common ticks, so that those of many lines share a batch.
     const nextPoll = (Math.floor(time / POLL_INTERVAL) + 1) * POLL_INTERVAL;
-    this.askAt = this.isBackingOff ? time + BACK_OFF * (0.5 + Math.random()) : Math.min(this.askAt, nextPoll, time + retryIn);
+    this.askAt = this.isBackingOff
+      ? time + BACK_OFF * (0.5 + Math.random())
+      : Math.min(this.askAt, nextPoll, time + retryIn);
   }
 
   failed(): void {

@@ -16,6 +16,7 @@ const TICKS_PER_TURN = 256;
 export class Watchdog<T extends Watched> {
   private readonly heap: T[] = [];
   private readonly alarm = new Alarm(() => this.tickDue());
+  private arming: NodeJS.Immediate | undefined;
 
   all(): T[] {
     return [...this.heap];
@@ -24,7 +25,8 @@ export class Watchdog<T extends Watched> {
   schedule(item: T): void {
     if (item.position < 0) item.position = this.heap.push(item) - 1;
     this.sift(item);
-    this.alarm.ringBy(item.dueAt);
+    // Many holds are over within this turn of the event loop, and need no timer at all.
+    this.arming ??= setImmediate(() => this.arm());
   }
 
   remove(item: T): void {
@@ -35,7 +37,10 @@ export class Watchdog<T extends Watched> {
       this.sift(last);
     }
     item.position = -1;
-    if (this.heap.length === 0) this.alarm.cancel();
+    if (this.heap.length > 0) return;
+    clearImmediate(this.arming);
+    this.arming = undefined;
+    this.alarm.cancel();
   }
 
   private tickDue(): void {
@@ -44,6 +49,11 @@ export class Watchdog<T extends Watched> {
       this.heap[0].tick(time);
     }
     if (this.heap.length > 0) this.alarm.ringBy(this.heap[0].dueAt);
+  }
+
+  private arm(): void {
+    this.arming = undefined;
+    this.alarm.ringBy(this.heap[0].dueAt);
   }
 
   private sift(item: T): void {

@@ -49,7 +49,9 @@ export abstract class RedisClaim implements Claim {
     return call.reply.then(
       (reply) => {
         this.inDoubt = inDoubt || call.inDoubt;
-        return Array.isArray(reply) ? this.refused(reply as [number, string?], willWait) : this.granted(call, reply as number);
+        return Array.isArray(reply)
+          ? this.refused(reply as [number, string?], willWait)
+          : this.granted(call, reply as number);
       },
       (error: unknown) => {
         this.inDoubt = inDoubt || call.inDoubt;

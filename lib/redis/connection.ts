@@ -37,11 +37,13 @@ export class Connection {
   request<T>(send: (redis: Redis) => Promise<T>): Promise<T> {
     if (!this.redis) return within(this.timeout, this.opened).then(() => this.request(send));
     if (this.failure) return Promise.reject(new Failure('unreachable', this.failure.message));
+    // Sent first, so that Redis works while the timer is set.
+    const answer = send(this.redis);
     if (this.inFlight++ === 0) {
       this.lastProgressAt = now();
       this.alarm.ringBy(this.lastProgressAt + this.timeout);
     }
-    return send(this.redis).then(this.onAnswer, this.onError);
+    return answer.then(this.onAnswer, this.onError);
   }
 
   end(failure: Failure, redialDelay = 0): void {
@@ -65,8 +67,13 @@ export class Connection {
     throw failure.kind === 'dropped' ? (this.failure ?? failure) : failure;
   };
 
+  private readonly stopTimerIfIdle = (): void => {
+    if (this.inFlight === 0) this.alarm.cancel();
+  };
+
   private noteProgress(): void {
-    if (--this.inFlight === 0) this.alarm.cancel();
+    // The next request often follows at once, and can keep the timer.
+    if (--this.inFlight === 0) setImmediate(this.stopTimerIfIdle);
     else this.lastProgressAt = now();
   }
 

@@ -113,7 +113,7 @@ export class World {
       ...this.clients.flatMap(({ engine: { coordinator } }) => [
         ...[...coordinator.lines.values()].map((line) => `line ${line.name}`),
         ...coordinator.watchdog.all().map((lease) => `lease ${lease.target.name}`),
-        ...(coordinator.watchdog.alarm.timer ? ['timer'] : []),
+        ...(coordinator.watchdog.alarm.timer || coordinator.watchdog.arming ? ['timer'] : []),
       ]),
     ];
     await until(async () => (await leftovers()).length === 0, 5000).catch(ignore);

@@ -1,0 +1,30 @@
+// The core suites on other servers and other versions of Node, all from conda-forge.
+import { fromCondaForge } from './redis-server.mjs';
+import { main, run } from './run.mjs';
+
+const JEST = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning', 'node_modules/jest/bin/jest.js'];
+const TOPOLOGIES = ['sentinel', 'cluster'];
+const CORE = ['single', ...TOPOLOGIES, 'stored-state', 'failover', 'connecting'];
+const ASYNC_CONTEXT = ['memory', 'model', 'decorator', 'companions', 'testing-entry', 'observability'];
+
+function install(...what) {
+  const path = fromCondaForge(...what);
+  if (!path) throw new Error('Install micromamba or conda, and put it on your PATH.');
+  return path;
+}
+
+function jest(title, suites, env, node = process.execPath) {
+  console.log(`\n${title}`);
+  run(node, [...JEST, ...suites.map((suite) => `test/${suite}.spec.ts`)], { env: { ...process.env, ...env } });
+}
+
+await main(() => {
+  jest('The newest Redis, with every kind on every topology', CORE, {
+    FULL_MATRIX: 1,
+    REDIS_SERVER: install('redis', 'redis-server', 'redis-server'),
+  });
+  jest('Redis 6.2', CORE, { REDIS_SERVER: install('redis-6.2', 'redis-server=6.2', 'redis-server') });
+  jest('Valkey', CORE, { REDIS_SERVER: install('valkey', 'valkey-server', 'valkey-server') });
+  for (const major of [22, 24])
+    jest(`Node ${major}`, ASYNC_CONTEXT, {}, install(`node-${major}`, `nodejs=${major}`, 'node'));
+});

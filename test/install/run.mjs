@@ -1,0 +1,135 @@
+// Installs the package outside the checkout, as its users do, and takes a real lock in each kind of app.
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { startRedis } from '../../scripts/redis-server.mjs';
+import { main, ROOT, run } from '../../scripts/run.mjs';
+
+const nest = (major) => ['common', 'core', 'testing'].map((name) => `@nestjs/${name}@${major}`);
+const NEST_12 = [...nest(12), 'ioredis@6', 'reflect-metadata', 'typescript@6', '@types/node@20'];
+const IN_THE_DOCS = [
+  '@nestjs/bullmq',
+  'bullmq',
+  '@nestjs/event-emitter',
+  '@nestjs/schedule',
+  '@nestjs/terminus',
+  '@opentelemetry/api',
+  '@nestjs-cls/transactional',
+  'nestjs-cls',
+  '@types/jest',
+];
+
+const snippetsOf = (page) =>
+  [...readFileSync(join(ROOT, page), 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
+
+const APPS = [
+  {
+    title: 'Nest 12 as ESM, with the code in the docs',
+    type: 'module',
+    packages: [...NEST_12, ...IN_THE_DOCS],
+    types: ['jest'],
+    prepare(write) {
+      const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((file) => `docs/${file}`)].filter((page) =>
+        page.endsWith('.md'),
+      );
+      for (const page of pages)
+        snippetsOf(page).forEach((code, i) => write(`src/${page.replace(/\W/g, '-')}-${i}.ts`, code));
+      write('src/transaction.ts', readFileSync(join(ROOT, 'test/install/transaction.ts')));
+    },
+    check: (exec) => exec(process.execPath, ['out/transaction.js']),
+  },
+  { title: 'Nest 12 as CommonJS, from git, with no optional peer', packages: NEST_12, fromGit: true },
+  {
+    title: 'Nest 11 with ioredis 5 and plain jest',
+    packages: [
+      ...nest(11),
+      'ioredis@5',
+      'reflect-metadata',
+      'typescript@5.9',
+      '@types/node@20',
+      'jest@29',
+      'ts-jest@29',
+      '@types/jest@29',
+    ],
+    module: 'commonjs',
+    types: ['jest'],
+    prepare(write) {
+      write('src/unit.spec.ts', snippetsOf('docs/testing.md')[0]);
+      write('src/real.spec.ts', "import { takeRealLock } from './app';\nit('takes a real lock', takeRealLock);\n");
+    },
+    check: (exec) => exec('npx', ['jest', '--preset', 'ts-jest', '--roots', 'src']),
+  },
+  {
+    title: 'Nest 10 with the oldest ioredis',
+    packages: [...nest(10), 'ioredis@5.6.0', 'reflect-metadata@0.1', 'typescript@5.1', '@types/node@20.3'],
+    module: 'commonjs',
+  },
+];
+
+function tryApp(
+  folder,
+  source,
+  redis,
+  { title, type = 'commonjs', module = 'nodenext', types = [], packages, prepare, check },
+) {
+  console.log(`\n${title}`);
+  mkdirSync(join(folder, 'src'), { recursive: true });
+  const write = (file, content) => writeFileSync(join(folder, file), content);
+  const exec = (command, args) => run(command, args, { cwd: folder, env: { ...process.env, REDIS_URL: redis.url } });
+  const compilerOptions = {
+    module,
+    target: 'ES2022',
+    strict: true,
+    skipLibCheck: true,
+    experimentalDecorators: true,
+    emitDecoratorMetadata: true,
+    rootDir: 'src',
+    outDir: 'out',
+    types: ['node', ...types],
+  };
+  write('package.json', JSON.stringify({ private: true, type }));
+  write('tsconfig.json', JSON.stringify({ compilerOptions, include: ['src'] }));
+  write(
+    'src/main.ts',
+    "import { takeRealLock } from './app.js';\nvoid takeRealLock().then(() => console.log('Took a real lock.'));\n",
+  );
+  copyFileSync(join(ROOT, 'test/install/app.ts'), join(folder, 'src/app.ts'));
+  prepare?.(write);
+  exec('npm', ['install', '--loglevel=error', '--prefer-offline', source, 'rxjs', ...packages]);
+  for (const peer of ['@nestjs/terminus', '@opentelemetry/api']) {
+    if (!packages.includes(peer) && existsSync(join(folder, 'node_modules', peer)))
+      throw new Error(`${peer} was installed unasked.`);
+  }
+  exec('npx', ['tsc']);
+  exec(process.execPath, ['out/main.js']);
+  exec('npx', ['--no', 'nestjs-redisson', 'list', '--address', redis.url]);
+  check?.(exec);
+}
+
+await main(async () => {
+  const scratch = mkdtempSync(join(tmpdir(), 'redisson-install-'));
+  const redis = await startRedis();
+  try {
+    run('npm', ['pack', '--loglevel=error', '--pack-destination', scratch]);
+    const tarball = join(scratch, readdirSync(scratch)[0]);
+    run(process.execPath, ['test/install/surface.mjs']);
+    run('npx', ['publint', '--strict', tarball]);
+    run('npx', ['attw', tarball]);
+    APPS.forEach((app, i) =>
+      tryApp(join(scratch, `app-${i}`), app.fromGit ? `git+${pathToFileURL(ROOT)}` : tarball, redis, app),
+    );
+  } finally {
+    await redis.stop();
+    rmSync(scratch, { recursive: true, force: true });
+  }
+});

@@ -1,0 +1,86 @@
+// Compiled and never run. The compiler fails on an expected error that does not come.
+import { EMPTY, Observable, of } from 'rxjs';
+import { type Lock, WithLock, WithPermit } from '../../lib/index.js';
+
+export class Fits {
+  tenant = 'acme';
+
+  @WithLock((id: number) => `p-${id}`)
+  async fewerArguments(_id: number, _note?: string) {}
+
+  @WithLock(function (this: Fits, id: number) {
+    return [this.tenant, `${id}`];
+  })
+  async usesThis(_id: number) {}
+
+  @WithLock('a', { onBusy: 'skip' })
+  async skipsVoid() {}
+
+  @WithLock(['a', 'b'], { onBusy: 'skip' })
+  async skipsOptional(): Promise<number | undefined> {
+    return 1;
+  }
+
+  @WithPermit('a', { permits: 2, onBusy: (id: number) => id })
+  async fallsBack(id: number): Promise<number> {
+    return id;
+  }
+
+  @WithLock('a', { onBusy: () => EMPTY })
+  stream(): Observable<number> {
+    return of(1);
+  }
+
+  @WithLock('a')
+  async generic<T>(value: T): Promise<T> {
+    return value;
+  }
+
+  @WithLock('a')
+  private async hidden() {}
+}
+
+export class DoesNotFit {
+  // @ts-expect-error The name function takes another type.
+  @WithLock((id: string) => id)
+  async wrongType(_id: number) {}
+
+  // @ts-expect-error The name function takes more arguments.
+  @WithLock((a: string, b: string) => a + b)
+  async tooMany(_a: string) {}
+
+  // @ts-expect-error The name function is for another class.
+  @WithLock(function (this: Fits) {
+    return this.tenant;
+  })
+  async wrongThis() {}
+
+  // @ts-expect-error The name function gives a number.
+  @WithLock((id: number) => id)
+  async wrongName(_id: number) {}
+
+  // @ts-expect-error The method is synchronous.
+  @WithLock('a')
+  synchronous(): number {
+    return 1;
+  }
+
+  // @ts-expect-error Skipping would give undefined.
+  @WithLock('a', { onBusy: 'skip' })
+  async skipsNumber(): Promise<number> {
+    return 1;
+  }
+
+  // @ts-expect-error The fallback gives another type.
+  @WithLock('a', { onBusy: () => 'busy' })
+  async wrongFallback(): Promise<number> {
+    return 1;
+  }
+
+  // @ts-expect-error A list of names cannot share permits.
+  @WithPermit(['a'], { permits: 1 })
+  async listOfPermits() {}
+}
+
+// @ts-expect-error Java's habit.
+export const leased = (lock: Lock) => lock.lock(10);
