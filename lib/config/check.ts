@@ -6,7 +6,7 @@ import { printable } from '../core/text.js';
 // Every schema has a message of its own, because valibot's quote the value, which may be a password.
 
 export function unknownKey(key: string, known: readonly string[]): string {
-  const nearest = closest(key, known as string[]);
+  const nearest = closest(key, known);
   const isNear = distance(key.toLowerCase(), nearest.toLowerCase()) <= Math.max(nearest.length / 2, 2);
   return `is not a known setting. ${isNear || known.length > 12 ? `Did you mean ${nearest}?` : `Use ${known.join(', ')}.`}`;
 }

@@ -36,7 +36,7 @@ export function replicationOf(redis: Redis): Promise<Replication | undefined> {
 export function evictionPolicyOf(redis: Redis): Promise<string | undefined> {
   return firstAllowed(
     async () => /^maxmemory_policy:(\S+)/m.exec(await redis.info('memory'))?.[1],
-    async () => ((await redis.config('GET', 'maxmemory-policy')) as string[]).at(1),
+    async () => (await redis.config('GET', 'maxmemory-policy')).at(1),
   );
 }
 
