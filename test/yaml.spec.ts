@@ -72,6 +72,7 @@ describe('Config.fromYAML', () => {
       `server:\n  port: 1\nspring:\n  redis.redisson:\n    config: |\n      ${single('  database: 2').replaceAll('\n', '\n      ')}`,
       block({ database: 2 }),
     ],
+    ['bare carriage returns', single('  database: 1').replaceAll('\n', '\r'), block({ database: 1 })],
     ['anchors and merges', `codec: &shared {timeout: 900}\n${single('  <<: *shared')}`, block({ timeout: 900 })],
     ['a keystore that no address needs', single('  sslTruststore: file:trust.jks'), block({})],
     [
@@ -116,6 +117,7 @@ describe('Config.fromYAML', () => {
     [single().replace('6379', '6379/2'), /Set database instead/],
     ['', /singleServerConfig/],
     ['singleServerConfig:\n  database: 1', /address is required/],
+    [single('  database:\u00a01', '  timeout: 5'), /non-breaking space/],
     ['- a', /must be a mapping/],
     [single('\tdatabase: 1'), /line \d, column \d/],
     [`a0: &a0 x\n${bomb}`, /too many aliases/],

@@ -208,7 +208,8 @@ export class Line<C extends Claim> {
     this.blocked = true;
     waiter.lateSince = undefined;
     this.outageSince = Infinity;
-    this.pacing.refused(retryIn, this.sharing === 'exclusive' ? holder : undefined);
+    // Only a plain lock's waiter may back off: a fair one, say, would hold up the whole queue.
+    this.pacing.refused(retryIn, waiter.application.transferable ? holder : undefined);
     if (holder !== undefined) this.warnOfLongWait(waiter, this.obstacle);
   }
 

@@ -11,7 +11,7 @@ const OUTAGE_RETRY = 100;
 /** Decides when a line next asks Redis, and how it shares a busy lock with other processes. */
 export class Pacing {
   askAt = 0;
-  /** Another process has been seen to want the lock. */
+  /** Other processes are waiting for the lock, or were a moment ago. */
   isContended = false;
   /** The lock changes hands faster than a message can be acted on, so listening only slows its holder. */
   isBackingOff = false;
@@ -45,7 +45,7 @@ export class Pacing {
     const time = now();
     const changed = holder !== undefined && this.lastHolder !== undefined && holder !== this.lastHolder;
     this.isBackingOff = changed && time - this.lastRefusalAt < SLICE;
-    this.isContended = true;
+    this.isContended ||= this.isBackingOff;
     this.tenureSince = undefined;
     this.lastHolder = holder;
     this.lastRefusalAt = time;

@@ -18,7 +18,7 @@ export function lockedObservable(method: () => unknown, run: Run): Observable<un
     };
     const busy = async (result: unknown) => {
       if (isObservable(result)) await relay(result, subscriber, next);
-      else if (result !== undefined) next(await result);
+      else if (result !== undefined) next(await Promise.resolve(result));
     };
     run(body, unsubscribed.signal, busy).then(
       () => subscriber.complete(),

@@ -3,25 +3,35 @@ import {
   Catch,
   ConflictException,
   type ExceptionFilter,
-  type HttpException,
   ServiceUnavailableException,
 } from '@nestjs/common';
-import { BaseExceptionFilter } from '@nestjs/core';
 import { throwError } from 'rxjs';
 import { logger } from '../client/engine.js';
 import { ClientClosedError, LockBusyError, RedisUnavailableError, type RedissonError } from '../core/errors.js';
 
+/** What the responses of Express and Fastify have in common. */
+interface Response {
+  headersSent?: boolean;
+  status(code: number): { send(body: unknown): unknown };
+  end(): unknown;
+}
+
 /** Answers 409 for a busy lock and 503 for an unavailable or closed client, without naming the lock. */
 @Catch(LockBusyError, RedisUnavailableError, ClientClosedError)
-export class RedissonExceptionFilter extends BaseExceptionFilter implements ExceptionFilter {
-  override catch(error: RedissonError, host: ArgumentsHost): unknown {
+export class RedissonExceptionFilter implements ExceptionFilter {
+  catch(error: RedissonError, host: ArgumentsHost): unknown {
     if (error instanceof RedisUnavailableError) logger.warn(error.message);
-    const exception: HttpException =
+    const exception =
       error instanceof LockBusyError
         ? new ConflictException('The resource is busy. Try again shortly.')
         : new ServiceUnavailableException('The service is unavailable. Try again shortly.');
-    if (host.getType() === 'http') return super.catch(exception, host);
     // Microservices take a filter's answer as an Observable; GraphQL takes an error.
-    return host.getType() === 'rpc' ? throwError(() => exception.getResponse()) : exception;
+    if (host.getType() === 'rpc') return throwError(() => exception.getResponse());
+    if (host.getType() !== 'http') return exception;
+
+    const response = host.switchToHttp().getResponse<Response>();
+    if (response.headersSent) response.end();
+    else response.status(exception.getStatus()).send(exception.getResponse());
+    return undefined;
   }
 }

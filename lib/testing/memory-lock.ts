@@ -7,6 +7,9 @@ import { TRAITS } from '../core/target.js';
 import { quote } from '../core/text.js';
 import { MemoryCell, promised, timeLeft } from './memory-cell.js';
 
+/** Every holder goes by one id, so that no waiter backs off on a timer that a test may have stopped. */
+const THIS_PROCESS = nextOwnerId();
+
 interface Holding {
   kind: LockKind;
   expiry: number;
@@ -51,7 +54,7 @@ export class MemoryLock extends MemoryCell {
 
   attempt(owner: string, kind: LockKind, lease: number, willWait: boolean): Answer {
     const holdings = this.live();
-    const [[holder, held] = []] = holdings;
+    const held = holdings.values().next().value;
     if (held && TRAITS[held.kind].family !== TRAITS[kind].family) {
       throw new LockConflictError(`Cannot use ${quote(this.name)}: it is in use as a ${held.kind} lock.`, {
         lockName: this.name,
@@ -64,7 +67,7 @@ export class MemoryLock extends MemoryCell {
       if (willWait && kind === 'fair') this.fairQueue.add(owner);
       if (willWait && kind === 'write' && held?.kind === 'read') this.waitingWriter = owner;
       return this.refuse(
-        holder ?? head,
+        THIS_PROCESS,
         [...holdings.values()].map(({ expiry }) => expiry),
       );
     }

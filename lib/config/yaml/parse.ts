@@ -13,7 +13,8 @@ export function parseYaml(text: string): Data {
   // The parser's own messages quote the source, passwords included.
   const refuse = (problem: string, offset = 0) => {
     const { line, col } = lineCounter.linePos(offset);
-    return new ConfigError(`The YAML is not valid at line ${line}, column ${col}: ${problem}.`);
+    const hint = text.includes('\u00a0') ? ' It has a non-breaking space, which YAML does not take for a space.' : '';
+    return new ConfigError(`The YAML is not valid at line ${line}, column ${col}: ${problem}.${hint}`);
   };
   const document = parseDocument(text, {
     schema: 'failsafe',

@@ -15,7 +15,7 @@ const DEFAULT_CLASS = /^org\.redisson\.[\w.]*\.Default\w+$/;
 
 export function readOptions(text: string): RedissonOptions {
   const variables = new Variables();
-  const file = parseYaml(variables.mask(text));
+  const file = parseYaml(variables.mask(text.replace(/\r\n?/g, '\n')));
   const embedded = lookUp(file, SPRING_PATH);
   const root = typeof embedded === 'string' ? parseYaml(embedded) : (embedded ?? file);
   if (root !== null && !(root instanceof Map))
@@ -84,7 +84,7 @@ class Reader {
           throw new ConfigError(`${path} must be a mapping, with its settings indented under it.`);
         this.readSection(data, key as BlockName, (into[key] = {}));
       } else {
-        const value = this.valueOf(key, data, path);
+        const value = this.settingOf(key, data, path);
         if (value === undefined) continue;
         if (!block || own.includes(key)) into[key] = value;
         else this.root[key] ??= value;
@@ -92,7 +92,7 @@ class Reader {
     }
   }
 
-  private valueOf(key: string, data: Data, path: string): unknown {
+  private settingOf(key: string, data: Data, path: string): unknown {
     if (LISTS.has(key)) {
       const items =
         typeof data === 'string'
@@ -100,7 +100,7 @@ class Reader {
               .replace(/^\s*\[|\]\s*$|["']/g, '')
               .split(',')
           : data;
-      return Array.isArray(items) ? items.map((item) => this.valueOf(key.replace(/e?s$/, ''), item, path)) : items;
+      return Array.isArray(items) ? items.map((item) => this.settingOf(key.replace(/e?s$/, ''), item, path)) : items;
     }
     // Old JSON files give the one address as a list.
     const text = this.textOf(key === 'address' && Array.isArray(data) && data.length === 1 ? data[0] : data, path);
