@@ -231,19 +231,26 @@ describe.each(VERSIONS)('beside Redisson %s', (version) => {
       const thread = (await java(world)).thread();
       const [a, b] = ['redis://a.example:6379', 'redis://b.example:6379'];
       const common = { password: '007 #x', clientName: 'shop', timeout: 900, connectTimeout: 800 };
-      const natMap = version.startsWith('4') ? { natMap: { 'a.example:1': 'b.example:2' } } : {};
+      const dumpOf = async (options) =>
+        Buffer.from(await thread('yaml', base64(Config.toYAML(options)), 'reload'), 'base64').toString();
       const blocks = {
         singleServerConfig: { address: a, database: 2 },
         sentinelServersConfig: { masterName: 'main', sentinelAddresses: [a, b] },
-        clusterServersConfig: { nodeAddresses: [a, b], ...natMap },
+        clusterServersConfig: { nodeAddresses: [a, b] },
         masterSlaveServersConfig: { masterAddress: a, slaveAddresses: [b] },
         replicatedServersConfig: { nodeAddresses: [a, b] },
       };
       for (const [name, block] of Object.entries(blocks)) {
         const options = { [name]: { ...block, ...common }, lockWatchdogTimeout: 12_000 };
-        const dump = Buffer.from(await thread('yaml', base64(Config.toYAML(options)), 'reload'), 'base64').toString();
-        expect(Config.fromYAML(dump)).toMatchObject(options);
+        expect(Config.fromYAML(await dumpOf(options))).toMatchObject(options);
       }
+      if (!version.startsWith('4')) return;
+
+      // Java loads the mapper but dumps it without its table, which must not pass for no mapping.
+      const natMap = { 'a.example:1': 'b.example:2' };
+      const dump = await dumpOf({ clusterServersConfig: { nodeAddresses: [a], natMap } });
+      expect(dump).toContain('HostPortNatMapper');
+      expect(() => Config.fromYAML(dump)).toThrow('must be a table of addresses');
     });
   });
 

@@ -27,6 +27,8 @@ export const isMaster = async (server) => (await adminOf(server).role())[0] === 
 
 /** A new replica gets no writes until its first acknowledgement, so being listed is not enough. */
 export async function untilReplicated(master, replicas = 1) {
+  // A write from before the replica joined is in its snapshot, and would pass for one that was streamed.
+  await until(async () => (await adminOf(master).role())[2].length >= replicas);
   await until(async () => {
     // A write that needs no key, and so suits any cluster node. The server is new and empty.
     await adminOf(master).flushall();
