@@ -47,7 +47,8 @@ export async function acquire(targets: readonly Target[], terms: Terms, bare: bo
     throw error;
   }
   for (const { lease, parent } of holds) if (!parent) lease.start();
-  return new Handle(nameOf(targets), holds, since);
+  // A copy, since an array that has grown keeps room for 16 more.
+  return new Handle(nameOf(targets), holds.slice(), since);
 }
 
 /** Acquires, runs `body` in a scope, and releases. `onBusy` stands in for the body if the wait runs out. */

@@ -22,7 +22,7 @@ export type Sharing = 'exclusive' | 'together' | 'counted';
 export class Line<C extends Claim> {
   private readonly waiters = new Queue<Applicant<C>>();
   private readonly pacing = new Pacing();
-  private readonly alarm = new Alarm(() => this.advance());
+  private alarm: Alarm | undefined;
   /** Out of time, but it is not yet known whether the name is busy or Redis is down. */
   private overdue: Set<Applicant<C>> | undefined;
   private holder: Grant<C> | undefined;
@@ -103,6 +103,11 @@ export class Line<C extends Claim> {
     this.advancing = false;
   }
 
+  /** Most lines never wait, and so need no alarm. */
+  private advanceBy(time: number): void {
+    if (time !== Infinity) (this.alarm ??= new Alarm(() => this.advance())).ringBy(time);
+  }
+
   /** The local holder's key can vanish unannounced, so it is checked as often as Redis would be asked. */
   private awaitHolder(head: Applicant<C>, holder: Grant<C>): void {
     const time = now();
@@ -112,11 +117,11 @@ export class Line<C extends Claim> {
       this.warnOfLongWait(head, Busy.locally(this.name));
     }
     if (this.verifyHolderAt === Infinity) this.verifyHolderAt = time + POLL_INTERVAL;
-    this.alarm.ringBy(this.verifyHolderAt);
+    this.advanceBy(this.verifyHolderAt);
   }
 
   private awaitRedis(head: Applicant<C>): void {
-    this.alarm.ringBy(this.outageLimit(head));
+    this.advanceBy(this.outageLimit(head));
     if (this.sharing === 'exclusive' ? this.attemptsInFlight > 0 : head.asking) return;
     if (this.pacing.askAt === 0 || this.pacing.askAt <= now() || this.overdue?.size) {
       this.ask(head);
@@ -129,7 +134,7 @@ export class Line<C extends Claim> {
         this.advance();
       });
     }
-    this.alarm.ringBy(this.pacing.askAt);
+    this.advanceBy(this.pacing.askAt);
   }
 
   private ask(waiter: Applicant<C>): void {
@@ -279,7 +284,7 @@ export class Line<C extends Claim> {
   }
 
   private rest(): void {
-    this.alarm.cancel();
+    this.alarm?.cancel();
     this.stopWatching();
     if (this.obstacle) this.pacing.askNow();
     this.obstacle = undefined;

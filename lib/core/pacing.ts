@@ -3,7 +3,9 @@ import { now } from './clock.js';
 /** How long a process may keep a contended lock to itself before others go first. */
 const SLICE = 5;
 const LONGEST_STAND_BACK = 50;
-const BACK_OFF = 40;
+const BACK_OFF = 12;
+/** Then a line listens again, since holders stand back only for those that listen. */
+const MOST_BACK_OFFS = 6;
 /** Messages can be lost, so a line never goes longer than this without asking. */
 export const POLL_INTERVAL = 1000;
 const OUTAGE_RETRY = 100;
@@ -22,6 +24,7 @@ export class Pacing {
   private releasesToSkip = 0;
   private lastHolder: string | undefined;
   private lastRefusalAt = 0;
+  private backOffsLeft = 0;
 
   /** From here on `askAt` records whether a message came in while the answer was on its way. */
   asked(): void {
@@ -37,6 +40,7 @@ export class Pacing {
   granted(): void {
     const time = now();
     this.askAt = 0;
+    this.backOffsLeft = 0;
     this.tenureSince ??= time;
     this.handOffEndsAt = time + SLICE;
   }
@@ -44,7 +48,10 @@ export class Pacing {
   refused(retryIn = POLL_INTERVAL, holder: string | undefined): void {
     const time = now();
     const changed = holder !== undefined && this.lastHolder !== undefined && holder !== this.lastHolder;
-    this.isBackingOff = changed && time - this.lastRefusalAt < SLICE;
+    const wasJustOurs = holder !== undefined && time < this.handOffEndsAt;
+    if (wasJustOurs || (changed && time - this.lastRefusalAt < SLICE)) this.backOffsLeft = MOST_BACK_OFFS;
+    else this.backOffsLeft = changed ? Math.max(this.backOffsLeft - 1, 0) : 0;
+    this.isBackingOff = this.backOffsLeft > 0;
     this.isContended ||= this.isBackingOff;
     this.tenureSince = undefined;
     this.lastHolder = holder;

@@ -30,11 +30,16 @@ export interface LinkSettings extends RunnerSettings {
 }
 
 /** Where one named object lives in Redis. */
-export interface Place {
-  readonly link: Link;
-  readonly name: string;
-  readonly key: string;
-  readonly tag: string;
+export class Place {
+  constructor(
+    readonly link: Link,
+    readonly name: string,
+    readonly key: string,
+  ) {}
+
+  get tag(): string {
+    return tagOf(this.key);
+  }
 }
 
 /** A client's way to its Redis, whatever the topology. */
@@ -81,7 +86,7 @@ export class Link {
       const message = `On a cluster, ${quote(key)} and its helper keys would be in different slots. Use no braces, or one non-empty {hash tag}.`;
       throw new ConfigError(message, { lockName: name });
     }
-    return { link: this, name, key, tag: tagOf(key) };
+    return new Place(this, name, key);
   }
 
   call(operation: Operation, lockName: string, keys: readonly string[], args: readonly (string | number)[] = []): Call {
