@@ -11,8 +11,8 @@ import { publish, render } from './report.mjs';
 import { JAVA_VERSION, Team } from './team.mjs';
 import { WORKLOADS } from './workloads.mjs';
 
-/** Renewed every third of this, so three renewals take seconds. */
-const HELD_LEASE = 6000;
+/** Our default. In the held workload, every contestant renews at a third of it. */
+const HELD_LEASE = 30_000;
 
 const LIMITS = { solo: [TWO_PINGS], hot: [NO_LOCK], sparse: [NO_LOCK] };
 const LIBRARIES = [...Object.keys(CONTESTANTS).filter((name) => !name.startsWith('limit')), JAVA];

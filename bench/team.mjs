@@ -28,7 +28,8 @@ export class Team {
       return this.#members[i].answer();
     });
     const timer = new AbortController();
-    const hang = sleep(HANG, undefined, timer).then(() => Promise.reject(new Error(`not done in ${HANG / 1000} s`)));
+    const limit = HANG + (this.setup.lease ?? 0);
+    const hang = sleep(limit, undefined, timer).then(() => Promise.reject(new Error(`not done in ${limit / 1000} s`)));
     return Promise.race([Promise.all(answers), hang]).finally(() => timer.abort());
   }
 

@@ -57,20 +57,16 @@ const TASKS = {
 
   async hold(name, locks) {
     const [allHeld, finish] = [gate(), gate()];
-    let held = 0;
+    let [held, failed] = [0, 0];
     const body = () => {
       if (++held === locks) allHeld.open();
       return finish.opened;
     };
     const before = heapUsed();
     const start = performance.now();
-    const calls = Array.from({ length: locks }, (_, i) =>
-      withLock(`${name}-${i}`, body).then(
-        () => 0,
-        () => 1,
-      ),
-    );
-    await Promise.race([allHeld.opened, Promise.all(calls)]);
+    const countFailure = () => void failed++;
+    const calls = Array.from({ length: locks }, (_, i) => withLock(`${name}-${i}`, body).catch(countFailure));
+    await allHeld.opened;
     const acquireTime = performance.now() - start;
     const bytes = (heapUsed() - before) / locks;
 
@@ -80,7 +76,7 @@ const TASKS = {
     delay.disable();
     const missing = locks - (await data.dbsize());
     finish.open();
-    const failed = (await Promise.all(calls)).reduce((sum, failure) => sum + failure);
+    await Promise.all(calls);
     return {
       acquireTime,
       bytes,
