@@ -18,7 +18,7 @@ const cpuOf = async (redis) =>
 const requestsTo = async (redis) =>
   totalOf(
     await redis.onMasters((admin) => admin.info('commandstats')),
-    /^cmdstat_(?:eval|evalsha|set|subscribe):calls=(\d+)/gm,
+    /^cmdstat_(?:eval|evalsha|set|subscribe|role|wait):calls=(\d+)/gm,
   );
 
 /** A contended round makes too few calls for V8 or the JVM to compile anything, so each process first works alone. */
