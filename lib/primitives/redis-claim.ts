@@ -1,5 +1,5 @@
 import type { Answer, Claim, HoldClaim, Released, Wake } from '../core/claim.js';
-import { LockConflictError } from '../core/errors.js';
+import { isOutage, LockConflictError } from '../core/errors.js';
 import { nextOwnerId } from '../core/owner-id.js';
 import type { Call } from '../redis/call.js';
 import { markerKey } from '../redis/keys.js';
@@ -66,7 +66,15 @@ export abstract class RedisClaim implements Claim {
 
   async abandon(): Promise<void> {
     this.refuseLateCopies();
-    if (this.leftTraces || this.inDoubt) await this.undo().reply;
+    if (!this.leftTraces && !this.inDoubt) return;
+    await this.undo().reply.catch((error: unknown) => {
+      if (!isOutage(error)) throw error;
+      // Otherwise others would wait out a whole lease for nobody. Not awaited, so it never holds up a shutdown.
+      this.refuseLateCopies();
+      const retry = this.undo();
+      retry.persists = true;
+      retry.reply.catch(() => undefined);
+    });
   }
 
   protected call(operation: Operation, keys: readonly string[], args: readonly (string | number)[]): Call {

@@ -14,6 +14,8 @@ export class Call {
   firstFailureAt = 0;
   /** Its batch was refused as a whole, so it goes alone. */
   alone = false;
+  /** It is sent again for as long as `outageTimeout`. */
+  persists = false;
 
   constructor(
     readonly operation: Operation,

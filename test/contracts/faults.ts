@@ -188,6 +188,22 @@ export function faultContract(declare, subject) {
   );
 
   it(
+    'P3: an unanswered grant is handed back after an outage that outlasts responseTimeout',
+    { responseTimeout: 500 },
+    async ({ proxy, lock, untilNothingRemains }) => {
+      const swallowed = proxy.swallowReplyTo('acquire');
+      const call = failureOf(lock().tryLock());
+      await swallowed;
+      proxy.refuse();
+      expect(await call).toBeInstanceOf(RedisUnavailableError);
+      // Redials are 50 ms apart or more, so these take twice the responseTimeout.
+      await until(() => proxy.refusals >= 20);
+      proxy.heal();
+      await untilNothingRemains();
+    },
+  );
+
+  it(
     'P2: a late copy of its acquire does not silently retake a lost lock',
     { lockWatchdogTimeout: 2 * LEASE },
     async ({ proxy, lock, vanish, world }) => {

@@ -14,6 +14,8 @@ const patternOf = (operation) => OPERATIONS[operation] ?? new RegExp(`"${operati
 export class FaultProxy {
   /** Script calls that clients have sent. */
   requests = 0;
+  /** Connections turned away by `refuse`. */
+  refusals = 0;
   replyDelay = 0;
   /** Drops pub/sub messages. */
   muted = false;
@@ -119,7 +121,10 @@ export class FaultProxy {
   }
 
   #accept(client, target) {
-    if (this.#refusing) return void client.destroy();
+    if (this.#refusing) {
+      this.refusals++;
+      return void client.destroy();
+    }
     const server = connect({ port: target, host: '127.0.0.1', noDelay: true });
     const cut = () => {
       client.destroy();
