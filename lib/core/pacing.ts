@@ -48,7 +48,7 @@ export class Pacing {
   refused(retryIn = POLL_INTERVAL, holder: string | undefined): void {
     const time = now();
     const changed = holder !== undefined && this.lastHolder !== undefined && holder !== this.lastHolder;
-    const wasJustOurs = holder !== undefined && time < this.handOffEndsAt;
+    const wasJustOurs = holder !== undefined && this.isWithinSlice();
     if (wasJustOurs || (changed && time - this.lastRefusalAt < SLICE)) this.backOffsLeft = MOST_BACK_OFFS;
     else this.backOffsLeft = changed ? Math.max(this.backOffsLeft - 1, 0) : 0;
     this.isBackingOff = this.backOffsLeft > 0;

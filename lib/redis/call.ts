@@ -15,7 +15,7 @@ export class Call {
   /** Its batch was refused as a whole, so it goes alone. */
   alone = false;
   /** It is sent again for as long as `outageTimeout`. */
-  persists = false;
+  persists: boolean;
 
   constructor(
     readonly operation: Operation,
@@ -23,6 +23,8 @@ export class Call {
     readonly keys: readonly string[],
     readonly args: readonly (string | number)[],
   ) {
+    // The caller could not safely repeat a `once` operation, since a new call would count again.
+    this.persists = operation.once === true;
     this.reply = new Promise((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;

@@ -192,8 +192,7 @@ export class Runner {
   private deservesRetry({ operation, persists, failures, firstFailureAt }: Call, { kind }: Failure): boolean {
     if (kind === 'conflict' || kind === 'refused') return false;
     const elapsed = now() - firstFailureAt;
-    // The caller could not safely repeat a `once` operation, since a new call would count again.
-    if (persists || operation.once) return elapsed < this.settings.outageTimeout;
+    if (persists) return elapsed < this.settings.outageTimeout;
     if (kind === 'silent' || kind === 'slow') return false;
     // Riding out an outage is the wait loop's job, within the caller's waitTime.
     if (operation.grants) return failures === 1 && kind !== 'unreachable';
