@@ -10,13 +10,18 @@ export interface Log {
   warn(message: string): void;
 }
 
+/** Where lines end up, as Nest's `Logger` takes them. */
+export interface LogOutput extends Log {
+  error(message: string, stack?: string): void;
+}
+
 /** Writes the first few warnings of each kind, and then a count, so that no fault logs a line for each lock. */
 export class SummarisingLog implements Log {
   private readonly recent = new Map<string, { count: number; latest: string }>();
   private readonly given = new Set<string>();
   private timer: NodeJS.Timeout | undefined;
 
-  constructor(private readonly output: Log) {}
+  constructor(private readonly output: LogOutput) {}
 
   warn(message: string): void {
     const kind = message.replace(PARTICULARS, '');
@@ -26,6 +31,11 @@ export class SummarisingLog implements Log {
       this.timer ??= systemClock.setTimeout((log) => log.flush(), WINDOW, this).unref();
       if (count <= LINES_PER_WINDOW) this.output.warn(message);
     });
+  }
+
+  /** For a fault in the user's code, with the stack of what it threw. None is left out, so the caller sets the pace. */
+  error(message: string, thrown: unknown): void {
+    runDetached(() => this.output.error(message, stackOf(thrown)));
   }
 
   /** For advice about a piece of the user's code, which `topic` identifies. */
@@ -46,4 +56,9 @@ export class SummarisingLog implements Log {
     }
     this.recent.clear();
   }
+}
+
+function stackOf(thrown: unknown): string | undefined {
+  const stack = (thrown as { stack?: unknown } | null | undefined)?.stack;
+  return typeof stack === 'string' ? stack : undefined;
 }

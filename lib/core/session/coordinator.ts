@@ -1,5 +1,5 @@
 import type { Clock } from '../base/clock.js';
-import { type Log, SummarisingLog } from '../base/log.js';
+import { type LogOutput, SummarisingLog } from '../base/log.js';
 import { WaitGroup } from '../base/wait-group.js';
 import type { Claim } from '../contract/claim.js';
 import { closedError } from '../contract/errors.js';
@@ -60,7 +60,7 @@ export class Coordinator implements QueueHost, LeaseHost {
 
   constructor(
     readonly settings: CoreSettings,
-    log: Log,
+    log: LogOutput,
     readonly clock: Clock,
     /** Names the Redis, database and key prefix, in the same way in every process. */
     readonly keyspace: string,
