@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { buildRelease } from '../../scripts/builds.mjs';
+import { buildRelease, RELEASES } from '../../scripts/builds.mjs';
 import { main } from '../../scripts/run.mjs';
 import { DEPLOYMENTS } from './deployments.mjs';
 import { FAULTS } from './nemesis.mjs';
@@ -21,8 +21,8 @@ const OPTIONS = {
   latency: text,
   /** The number of calls in a burst. */
   burst: text,
-  /** Runs the released version instead of this code. */
-  released: { type: 'boolean' },
+  /** The commit of a release to run instead of this code. */
+  released: text,
 };
 
 /** Each breaks something on purpose, and the checker must then report its `violation`. */
@@ -50,11 +50,13 @@ function planOf(values) {
     return names;
   }
   const holds = number('holds', 0);
-  const workloads = Object.keys(WORKLOADS).filter((name) => !(values.released && WORKLOADS[name].needsCurrentBuild));
+  const isInBuild = (name) =>
+    !values.released || RELEASES.indexOf(WORKLOADS[name].since) <= RELEASES.indexOf(values.released);
+  const workloads = Object.keys(WORKLOADS).filter(isInBuild);
   const faults = Object.keys(Object.assign({}, FAULTS, ...Object.values(DEPLOYMENTS).map(({ faults }) => faults)));
   return {
     holds,
-    build: values.released ? 'released' : 'current',
+    build: values.released ?? 'current',
     seed: number('seed', 1),
     seconds: number('seconds', holds > 0 ? 60 : 25),
     latency: number('latency', holds > 0 ? 0 : 5),
@@ -80,8 +82,8 @@ async function report(title, plan) {
 
 await main(async () => {
   const { values } = parseArgs({ options: OPTIONS });
+  if (values.released !== undefined) buildRelease(values.released);
   const plan = planOf(values);
-  if (values.released) buildRelease();
 
   const total = { holds: 0, faults: 0 };
   const { deployments } = plan;

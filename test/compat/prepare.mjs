@@ -1,4 +1,4 @@
-import { buildRelease } from '../../scripts/builds.mjs';
+import { buildRelease, RELEASES } from '../../scripts/builds.mjs';
 import { main } from '../../scripts/run.mjs';
 
-await main(buildRelease);
+await main(() => RELEASES.forEach((commit) => buildRelease(commit)));

@@ -7,7 +7,7 @@ import { namesOf, resting } from './locking.mjs';
 const LEASE = 1000;
 const PATIENCE = 2000;
 
-export const needsCurrentBuild = true;
+export const since = '0acadfc';
 
 export const callers = ['leader'];
 

@@ -4,7 +4,7 @@ import { stamp } from '../history.mjs';
 import { staleResults } from '../stale-results.mjs';
 import { resting, someWaitTime } from './locking.mjs';
 
-export const needsCurrentBuild = true;
+export const since = '0acadfc';
 
 export const callers = ['read', 'read', 'forget'];
 

@@ -5,7 +5,7 @@
 //                                hold, and `call.record(fields)` anything else. The context is in ../worker.mjs.
 //   check(run, { locks, client })  Gives lists of violations by title. `run.calls` has only this workload's calls, and
 //                                the client is a new one, made once the workers have stopped.
-//   needsCurrentBuild            Optional. True if the released version lacks what it calls.
+//   since                        Optional. The first release that has what it calls.
 // The name of a counter, which outlasts its use, must start with "permits-" or "semaphore-".
 import * as election from './election.mjs';
 import * as fencing from './fencing.mjs';

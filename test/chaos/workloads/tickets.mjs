@@ -6,7 +6,7 @@ import { namesOf, resting, someWaitTime } from './locking.mjs';
 
 const PARKED_FOR = 1000;
 
-export const needsCurrentBuild = true;
+export const since = '0acadfc';
 
 export const callers = ['ticket'];
 
