@@ -1,4 +1,16 @@
 import { allContracts } from './contracts/index.js';
-import { scenariosOn } from './support/world.js';
+import { virtualTest } from './support/virtual-time.mjs';
+import { World } from './support/world.js';
 
-allContracts(scenariosOn(), { network: false });
+function scenario(title, body) {
+  virtualTest(title, async () => {
+    const world = new World(undefined);
+    try {
+      await body(world);
+    } finally {
+      await world.close();
+    }
+  });
+}
+
+allContracts(Object.assign(scenario, { serial: scenario }), { network: false });

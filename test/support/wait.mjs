@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** How the helpers below let time pass. Virtual time replaces these. */
+export const time = { sleep, block: (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms) };
+
 /** Resolves to the first truthy result of `condition`. An error counts as "not yet". */
 export async function until(condition, timeout = 15_000) {
   const deadline = performance.now() + timeout;
@@ -11,13 +14,13 @@ export async function until(condition, timeout = 15_000) {
     } catch (error) {
       failure.cause = error;
     }
-    await sleep(5);
+    await time.sleep(5);
   }
   throw failure;
 }
 
 /** For when the passing of time is the thing under test, such as outliving a lease. */
-export const elapse = (ms) => sleep(ms);
+export const elapse = (ms) => time.sleep(ms);
 
 export const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
 
@@ -64,5 +67,5 @@ export function occupancy() {
 export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, i) => make(i)));
 
 export function blockEventLoop(ms) {
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+  time.block(ms);
 }
