@@ -53,12 +53,14 @@ export function encode(batch: Batch, script: string, publishing: Publishing, dec
   encoded.push(publishing);
   if (batch.length === 1) {
     for (const arg of batch[0].args) encoded.push(String(arg));
+    if (batch[0].operation.returnsResult) encoded.push('0');
     return encoded;
   }
   const values: string[] = [];
   for (const { operation, args } of batch) {
     values.push(operation.name);
     for (const arg of args) values.push(String(arg));
+    if (operation.returnsResult) values.push('0');
   }
   encoded.push(JSON.stringify(values));
   return encoded;

@@ -29,7 +29,17 @@ interface Definition {
   readonly once?: boolean;
   /** It reaches keys that are not among `keys`, though in their slot. Some servers must be told so. */
   readonly undeclaredKeys?: boolean;
-  /** A command that replies as `lua` does, given the one key and then `args`. It is sent when nothing shares the call. */
+  /** Its arguments hold a result, which can be large. So it goes on a connection that locks do not use. */
+  readonly carriesResult?: boolean;
+  /**
+   * Its reply can hold a result: this field of the hash with this Lua name. It goes on that connection too, and no
+   * replica answers it. The transport adds one argument, the most bytes that it has room for, or 0 for any number.
+   */
+  readonly returnsResult?: { readonly hash: string; readonly field: string };
+  /**
+   * A command that replies as `lua` does, given the one key and then `args`. It is sent when nothing shares the call,
+   * if the server has it. It must count as a write, so that no replica answers it.
+   */
   readonly command?: { readonly name: string; readonly args: readonly string[] };
 }
 
@@ -51,6 +61,9 @@ export type Publishing = 'plain' | 'sharded' | 'both';
 
 /** Opens the reply of an operation that raised an error. */
 export const FAILED = '!';
+
+/** Opens the reply of an operation that did not run, for want of room for its result. The size follows. */
+export const TOO_LARGE = '#';
 
 /** Dragonfly reads this if it is the very first line. To Redis it is a comment. */
 const ALLOW_UNDECLARED_KEYS = '--!df flags=allow-undeclared-keys\n';
@@ -79,6 +92,15 @@ local function conflict(problem)
   error('WRONGTYPE ' .. problem, 0)
 end
 
+-- Only a write shows a replica for what it is. This one changes nothing, and any other refusal of it does not matter.
+local is_master
+local function refuse_replica(hash)
+  if is_master then return end
+  local reply = redis.pcall('hdel', hash, '')
+  if type(reply) == 'table' and reply.err:find('READONLY') then error(reply.err, 0) end
+  is_master = true
+end
+
 local function once(operation, request, memory, ...)
   local reply = tonumber(call('get', request))
   if reply then return reply end
@@ -99,6 +121,15 @@ function buildNames({ keys, args = [], helperKeys, channels }: Definition): stri
     `local ${variable} = '${naming(splice('tag'), splice(args[0]))}'`.replace(/ \.\. ''$/, ''),
   );
   return names.length > 0 ? [`local tag = ${luaTagOf(keys[0])}`, ...names] : [];
+}
+
+function guardResult(definition: Definition): Definition {
+  if (!definition.returnsResult) return definition;
+  const { hash, field } = definition.returnsResult;
+  const guard = `refuse_replica(${hash})
+    local result_size = room ~= '0' and call('hstrlen', ${hash}, '${field}')
+    if result_size and result_size > tonumber(room) then return { '${TOO_LARGE}', result_size } end`;
+  return { ...definition, args: [...(definition.args ?? []), 'room'], lua: `${guard}\n${definition.lua}` };
 }
 
 function declare(operation: Named): string {
@@ -165,7 +196,10 @@ export function defineScript<Name extends string>(
   helpers: string,
   definitions: Record<Name, Definition>,
 ): Record<Name, Operation> {
-  const named = Object.entries<Definition>(definitions).map(([name, definition]) => ({ ...definition, name }));
+  const named = Object.entries<Definition>(definitions).map(([name, definition]) => ({
+    ...guardResult(definition),
+    name,
+  }));
   const script = assemble(helpers, named, runInTurn(named));
   const operations = named.map((operation) => [
     operation.name,
