@@ -100,9 +100,9 @@ export function handleOf(grant: Grant<HoldClaim>, ref: LockRef, request: ScopedR
   return new Handle(ref.name, [hold], time);
 }
 
-function describeWait(refs: readonly LockRef[], { kind, coordinator }: LockRef, { options, since }: ScopedRequest) {
-  const { connection, clock } = coordinator;
-  return { name: nameOf(refs), ...eventKindOf(kind), connection, label: options.label, waitTime: clock.now() - since };
+function describeWait(refs: readonly LockRef[], ref: LockRef, { options, since }: ScopedRequest) {
+  const { connection, clock } = ref.coordinator;
+  return { name: nameOf(refs), ...eventKindOf(ref), connection, label: options.label, waitTime: clock.now() - since };
 }
 
 /** Re-enters a hold of the scope or its owner if there is one, and otherwise waits like any other caller. */

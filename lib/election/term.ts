@@ -73,6 +73,6 @@ export class Term {
     const { name, token, holds } = this.handle;
     const [{ ref, request }] = holds;
     const { connection } = ref.coordinator;
-    return { name, ...eventKindOf(ref.kind), connection, label: request.options.label, token: token as number };
+    return { name, ...eventKindOf(ref), connection, label: request.options.label, token: token as number };
   }
 }

@@ -7,6 +7,9 @@ import type { QueuedWaiter } from '../core/waiting/queued-waiter.js';
 import type { Caller, Copy } from './caller.js';
 import type { Bidder, FlightSource, LoadClaim, LoadEnding, Query, StoredResult } from './source.js';
 
+/** To the core a load is a plain lock, among names of its own. */
+export const LOAD = { kind: 'plain', namespace: { title: 'flight', mark: { singleFlight: true } } } as const;
+
 /** After a failed refresh, the next is due in this share of `staleFor`, but no sooner than `SHORTEST_PAUSE`. */
 const PAUSE_SHARE = 1 / 10;
 const SHORTEST_PAUSE = 1000;
@@ -170,7 +173,7 @@ export class Flight {
       },
       onOutage: () => this.onOutage(),
     };
-    return { coordinator, name, kind: 'flight', variant, source: { newClaim: () => this.source.newClaim(bidder) } };
+    return { coordinator, name, ...LOAD, variant, source: { newClaim: () => this.source.newClaim(bidder) } };
   }
 
   private hand(result: StoredResult, mayHave: (place: Place) => boolean): void {

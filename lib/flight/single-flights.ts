@@ -9,7 +9,7 @@ import { currentScope, holdsOn, type Scope } from '../core/reentry/scope.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import { yieldIfImmediate } from '../core/waiting/waiter.js';
 import { Caller, type Copy } from './caller.js';
-import { Flight } from './flight.js';
+import { Flight, LOAD } from './flight.js';
 import { DIRECT_LINK, MemoryFlight } from './memory-flight.js';
 import type { Loader, SingleFlightOptions } from './options.js';
 import { SharedReads } from './shared-reads.js';
@@ -83,7 +83,7 @@ export class SingleFlights {
     const { coordinator } = this;
     request.options.signal?.throwIfAborted();
     if (coordinator.closed) throw closedError(name);
-    if (!request.scope || holdsOn(request.scope, { coordinator, name, kind: 'flight' }).next().done) return;
+    if (!request.scope || holdsOn(request.scope, { coordinator, name, ...LOAD }).next().done) return;
     throw new LockConflictError(
       `The load of ${quote(name)} asked for ${quote(name)}, and would wait for itself. Give the inner call another name.`,
       { lockName: name },
@@ -151,7 +151,7 @@ export class SingleFlights {
   private describeWait({ name, request }: Caller) {
     const { connection, clock } = this.coordinator;
     const { label } = request.options;
-    return { name, ...eventKindOf('flight'), connection, label, waitTime: clock.now() - request.since };
+    return { name, ...eventKindOf(LOAD), connection, label, waitTime: clock.now() - request.since };
   }
 }
 

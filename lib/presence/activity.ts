@@ -1,7 +1,6 @@
 // What a client holds and waits for: all of it for a snapshot, and the oldest of it for other processes.
 import { tracing } from '../core/contract/events.js';
-import { leaseOf } from '../core/contract/kinds.js';
-import type { LockRequest } from '../core/contract/request.js';
+import { leaseOf, shownKindOf } from '../core/contract/kinds.js';
 import type { Coordinator, Wait } from '../core/session/coordinator.js';
 import type { Draft } from './publisher.js';
 import type { Activity } from './records.js';
@@ -10,7 +9,11 @@ import type { LockSnapshot } from './snapshot.js';
 
 export function snapshotOf(coordinator: Coordinator): LockSnapshot {
   const time = coordinator.clock.now();
-  const describe = ({ ref: { name, kind }, request }: Wait) => ({ name, kind, label: request.options.label });
+  const describe = ({ ref, request }: Wait) => ({
+    name: ref.name,
+    kind: shownKindOf(ref),
+    label: request.options.label,
+  });
   const waits = coordinator.waitingPlaces().flatMap((place) => (place.hasWaiters === false ? [] : [...place.all()]));
   return {
     holds: coordinator.watchdog.all().map((lease) => ({ ...describe(lease), heldFor: time - lease.heldSince })),
@@ -29,20 +32,22 @@ export function activityOf(sample: Sample): Map<string, Draft<Activity>> {
     return draft.body;
   };
   for (const wait of oldestWaits) {
-    draftFor(wait).waits.push(describeCall(wait.ref.kind, wait.request, wait.request.since));
+    draftFor(wait).waits.push(describeCall(wait, wait.request.since));
   }
   for (const { ref } of waits) {
     const waiters = drafts.get(ref.name)?.body.waiters;
-    if (waiters) waiters[ref.kind] = (waiters[ref.kind] ?? 0) + 1;
+    const kind = shownKindOf(ref);
+    if (waiters) waiters[kind] = (waiters[kind] ?? 0) + 1;
   }
   for (const lease of oldestLeases) {
     // Since it was seen, it may have ended or been handed off.
     if (lease.hasEnded || lease.heldSince > cutoff) continue;
-    draftFor(lease).holds.push({ ...describeCall(lease.ref.kind, lease.request, lease.heldSince), id: lease.storedId });
+    draftFor(lease).holds.push({ ...describeCall(lease, lease.heldSince), id: lease.storedId });
   }
   return drafts;
 }
 
-function describeCall(kind: string, request: LockRequest, since: number) {
+function describeCall({ ref, request }: Wait, since: number) {
+  const kind = shownKindOf(ref);
   return { kind, label: request.options.label, traceId: tracing.traces?.idOf(request), since: Math.round(since) };
 }

@@ -34,7 +34,7 @@ const records = new WeakMap<Coordinator, TakenLock[]>();
 
 channels.acquired.subscribe(({ handle }) => {
   for (const { parent, ref } of (handle as Handle).holds) {
-    if (!parent && ref.kind !== 'flight') records.get(ref.coordinator)?.push({ name: ref.name, kind: ref.kind });
+    if (!parent && !ref.namespace) records.get(ref.coordinator)?.push({ name: ref.name, kind: ref.kind });
   }
 });
 

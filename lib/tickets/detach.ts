@@ -2,6 +2,7 @@ import { check, duration } from '../config/check.js';
 import { quote } from '../core/base/text.js';
 import type { HoldClaim } from '../core/contract/claim.js';
 import { ConfigError, LockLostError, RedisUnavailableError } from '../core/contract/errors.js';
+import { shownKindOf } from '../core/contract/kinds.js';
 import type { LockHandle } from '../core/contract/lock-handle.js';
 import type { ParkedKind, Parking } from '../core/contract/parking.js';
 import type { Store } from '../core/contract/store.js';
@@ -66,7 +67,8 @@ function checkHandle(given: LockHandle | undefined, coordinator: Coordinator): H
 
 function obstacleIn(hold: Hold, coordinator: Coordinator): string | undefined {
   const { ref, lease } = hold;
-  if (ref.kind !== 'plain' && ref.kind !== 'fenced') return `its kind is ${ref.kind}. Use a plain or fenced lock`;
+  const kind = shownKindOf(ref);
+  if (kind !== 'plain' && kind !== 'fenced') return `its kind is ${kind}. Use a plain or fenced lock`;
   if (ref.coordinator !== coordinator) return 'another client took it. Detach it through that one';
   if (hold.isShared) return 'it is re-entered. Detach the outermost hold, once those inside it have ended';
   if (lease.keepFor() > 0) return 'its holdAtLeast is not over. Leave that option out';

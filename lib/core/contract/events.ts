@@ -2,6 +2,7 @@ import { channel } from 'node:diagnostics_channel';
 import { runDetached } from '../base/context.js';
 import { shared } from '../base/shared.js';
 import type { LockLostError } from './errors.js';
+import type { HoldKind, Namespace } from './kinds.js';
 import type { LockHandle } from './lock-handle.js';
 
 interface LockEvent {
@@ -86,9 +87,9 @@ export const channels: { readonly [Type in keyof LockEvents]: Channel<LockEvents
   deposed: open('deposed'),
 };
 
-/** Listeners may switch over the kinds, so a load shows as a plain lock with a mark. */
-export function eventKindOf(kind: LockEvent['kind'] | 'flight'): Pick<LockEvent, 'kind' | 'singleFlight'> {
-  return kind === 'flight' ? { kind: 'plain', singleFlight: true } : { kind };
+/** Listeners may switch over the kinds, so a feature's hold shows as one of them, with a mark. */
+export function eventKindOf(ref: { readonly kind: HoldKind; readonly namespace?: Namespace }): Pick<LockEvent, 'kind'> {
+  return { kind: ref.kind, ...ref.namespace?.mark };
 }
 
 /** Listeners run outside the caller's scope, or they could re-enter its locks. */

@@ -3,10 +3,22 @@ import type { ResolvedOptions } from './request.js';
 import type { CoreSettings } from './settings.js';
 
 /** What is held through a handle, under a lease. */
-export type HoldKind = LockKind | 'red' | 'permit' | 'flight';
+export type HoldKind = LockKind | 'red' | 'permit';
 
 /** What a caller can wait for. The core does not keep the last three alive. */
 export type WaitKind = HoldKind | 'semaphore' | 'expirable-semaphore' | 'latch';
+
+/** A feature's own names. Each is unrelated to the lock that is called the same, and is no lock of the user's. */
+export interface Namespace {
+  /** What operators see in place of the kind. */
+  readonly title: string;
+  /** The fields that mark its events. */
+  readonly mark: object;
+}
+
+export function shownKindOf(ref: { readonly kind: WaitKind; readonly namespace?: Namespace }): string {
+  return ref.namespace?.title ?? ref.kind;
+}
 
 /** What a grant means for the callers that wait behind it. */
 export type Sharing =
@@ -32,7 +44,6 @@ export const TRAITS: Record<WaitKind, Traits> = {
   write: { family: 'read-write', sharing: 'exclusive', queue: 'write' },
   red: { family: 'red', sharing: 'exclusive', queue: 'red' },
   permit: { family: 'permit', sharing: 'counted', queue: 'permit' },
-  flight: { family: 'flight', sharing: 'exclusive', queue: 'flight' },
   semaphore: { family: 'semaphore', sharing: 'counted', queue: 'semaphore', lasting: true },
   'expirable-semaphore': { family: 'permit', sharing: 'counted', queue: 'expirable', lasting: true },
   latch: { family: 'latch', sharing: 'together', queue: 'latch', lasting: true },

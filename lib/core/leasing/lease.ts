@@ -6,7 +6,7 @@ import type { WaitGroup } from '../base/wait-group.js';
 import type { Claim, HoldClaim, Released } from '../contract/claim.js';
 import { LockLostError } from '../contract/errors.js';
 import { eventKindOf, publish } from '../contract/events.js';
-import { canHandOff, type HoldKind, leaseOf, leaseToAskFor } from '../contract/kinds.js';
+import { canHandOff, type HoldKind, leaseOf, leaseToAskFor, type Namespace } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
 import type { CoreSettings } from '../contract/settings.js';
 import type { LeaseIndex } from './lease-index.js';
@@ -57,6 +57,7 @@ export interface LeaseHost {
 interface Leased {
   readonly name: string;
   readonly kind: HoldKind;
+  readonly namespace?: Namespace;
   readonly work?: WaitGroup;
 }
 
@@ -279,8 +280,8 @@ export class Lease implements Watched {
   }
 
   private describe() {
-    const { name, kind } = this.ref;
-    return { name, ...eventKindOf(kind), connection: this.host.connection, label: this.request.options.label };
+    const { ref, host, request } = this;
+    return { name: ref.name, ...eventKindOf(ref), connection: host.connection, label: request.options.label };
   }
 
   private stop(): void {

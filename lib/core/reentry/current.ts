@@ -7,8 +7,8 @@ import { currentScope, Scope } from './scope.js';
 export function currentLock(name?: string): LockHandle | undefined {
   for (let scope = currentScope(); scope; scope = scope.outer) {
     const { handle } = scope;
-    // A load is not a lock of the caller's, and must not hide the one around it.
-    if (!handle?.holds[0].open || handle.holds[0].ref.kind === 'flight') continue;
+    // A feature's hold is not a lock of the caller's, and must not hide the one around it.
+    if (!handle?.holds[0].open || handle.holds[0].ref.namespace) continue;
     if (name === undefined || name === handle.name) return handle;
     const member = handle.holdsNamed(name).at(0);
     if (member) return member.lease.token === undefined ? handle : handle.withToken(member.lease.token);

@@ -187,7 +187,7 @@ export class Handle implements HoldHandle {
     const holds = this.#holds;
     return {
       name: this.name,
-      ...eventKindOf(holds[0].ref.kind),
+      ...eventKindOf(holds[0].ref),
       connection: holds[0].ref.coordinator.connection,
       label: holds[0].request.options.label,
       handle: this,

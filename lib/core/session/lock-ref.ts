@@ -23,7 +23,7 @@ export function isSameLock(a: LockIdentity, b: LockIdentity): boolean {
   return (
     a.name === b.name &&
     a.coordinator === b.coordinator &&
-    (a.kind === 'flight') === (b.kind === 'flight') &&
+    a.namespace === b.namespace &&
     (a.kind !== 'red' || b.kind !== 'red' || a.variant === b.variant)
   );
 }

@@ -14,8 +14,9 @@ export class QueueTable {
     this.#host = host;
   }
 
-  for<C extends Claim>({ name, kind, variant }: Waitable<C>): WaitQueue<C> {
-    const { queue: sort, sharing } = TRAITS[kind];
+  for<C extends Claim>({ name, kind, namespace, variant }: Waitable<C>): WaitQueue<C> {
+    const { sharing } = TRAITS[kind];
+    const sort = namespace?.title ?? TRAITS[kind].queue;
     let queues = this.sorts.get(sort);
     if (!queues) this.sorts.set(sort, (queues = new Map()));
     let key: unknown = variant === undefined ? name : `${variant}:${name}`;

@@ -1,6 +1,6 @@
 import type { WaitGroup } from '../base/wait-group.js';
 import type { Claim, ClaimSource } from '../contract/claim.js';
-import { canHandOff, type WaitKind } from '../contract/kinds.js';
+import { canHandOff, type Namespace, type WaitKind } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
 import type { Grant } from '../leasing/lease.js';
 import { Waiter } from './waiter.js';
@@ -9,6 +9,7 @@ import { Waiter } from './waiter.js';
 export interface Waitable<C extends Claim> {
   readonly name: string;
   readonly kind: WaitKind;
+  readonly namespace?: Namespace;
   readonly source: ClaimSource<C>;
   /** Tells apart those of one name and kind that must not share a queue. */
   readonly variant?: string;

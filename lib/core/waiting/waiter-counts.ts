@@ -1,8 +1,8 @@
-import type { WaitKind } from '../contract/kinds.js';
+import type { Namespace, WaitKind } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
 
 interface Counted {
-  readonly ref: { readonly name: string; readonly kind: WaitKind };
+  readonly ref: { readonly name: string; readonly kind: WaitKind; readonly namespace?: Namespace };
   readonly request: LockRequest;
   deadline: number;
   isCounted: boolean;
@@ -10,9 +10,7 @@ interface Counted {
 
 /** How many of a client's callers wait for each name, in any queue. One that gets in at its first attempt never counts. */
 export class WaiterCounts {
-  private readonly ofLocks = new Map<string, number>();
-  /** A single flight is unrelated to the lock of the same name. */
-  private readonly ofFlights = new Map<string, number>();
+  private readonly counts = new Map<Namespace | undefined, Map<string, number>>();
 
   constructor(private readonly maxWaiters: number) {}
 
@@ -40,7 +38,9 @@ export class WaiterCounts {
     else counts.delete(ref.name);
   }
 
-  private countsFor({ kind }: Counted['ref']): Map<string, number> {
-    return kind === 'flight' ? this.ofFlights : this.ofLocks;
+  private countsFor({ namespace }: Counted['ref']): Map<string, number> {
+    let counts = this.counts.get(namespace);
+    if (!counts) this.counts.set(namespace, (counts = new Map<string, number>()));
+    return counts;
   }
 }

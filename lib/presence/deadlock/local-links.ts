@@ -1,6 +1,6 @@
 // Finds the holds under which each of a client's long waits is made.
 import { nextHolderId } from '../../core/contract/holder-id.js';
-import { leaseOf, TRAITS, type WaitKind } from '../../core/contract/kinds.js';
+import { leaseOf, shownKindOf, TRAITS } from '../../core/contract/kinds.js';
 import type { LockRequest } from '../../core/contract/request.js';
 import type { Lease } from '../../core/leasing/lease.js';
 import type { Hold } from '../../core/reentry/hold.js';
@@ -25,7 +25,7 @@ export interface LocalLink extends Link {
 /** Something that a waiting caller has, and that others may be waiting for. */
 interface Held {
   readonly lease: Lease;
-  readonly kind: WaitKind;
+  readonly ref: Wait['ref'];
   /** Of the call that took it. */
   readonly request: LockRequest;
   /** For a re-entry, the queue in which its siblings wait. */
@@ -40,9 +40,9 @@ function idOf(thing: object): string {
   return id;
 }
 
-function endOf(identity: object, name: string, kind: WaitKind, { options }: LockRequest, within: object | undefined) {
-  const { family } = TRAITS[kind];
-  return { id: idOf(identity), name, kind, family, label: options.label, within: within && idOf(within) };
+function endOf(identity: object, { ref, request, within }: Wait) {
+  const [name, kind, family] = [ref.name, shownKindOf(ref), ref.namespace?.title ?? TRAITS[ref.kind].family];
+  return { id: idOf(identity), name, kind, family, label: request.options.label, within: within && idOf(within) };
 }
 
 export async function linksOf(sample: Sample): Promise<LocalLink[]> {
@@ -53,13 +53,13 @@ export async function linksOf(sample: Sample): Promise<LocalLink[]> {
   const links = new Map<string, LocalLink>();
 
   const add = (wait: Wait, held: Held | undefined) => {
-    const { ref, request, within } = wait;
+    const { ref, within } = wait;
     const permits = ref.kind === 'permit' && !within ? Number(ref.variant) : undefined;
-    const awaited = { ...endOf(wait, ref.name, ref.kind, request, within), permits };
-    const hold = held ? endOf(held.request, held.lease.ref.name, held.kind, held.request, held.within) : awaited;
-    const duration = leaseOf(hold.kind, (held ?? wait).request.options, coordinator.settings);
+    const awaited = { ...endOf(wait, wait), permits };
+    const hold = held ? endOf(held.request, held) : awaited;
+    const duration = leaseOf((held ?? wait).ref.kind, (held ?? wait).request.options, coordinator.settings);
     // Of many waits for one thing under one hold, the oldest stands for all.
-    const key = JSON.stringify([held && hold.id, hold.name, hold.within, ref.name, ref.kind, awaited.within]);
+    const key = JSON.stringify([held && hold.id, hold.name, hold.within, ref.name, awaited.kind, awaited.within]);
     const known = links.get(key);
     // A read that is nested in a write comes first, but it is the write that keeps others out.
     const isStronger = known?.hold.kind === 'read' && hold.kind === 'write';
@@ -97,7 +97,9 @@ async function namesInTurn(waits: readonly Wait[], lists: Map<LockRequest, Lease
 /** Two such waits for one name give the same links. */
 function areAlike(a: Wait, b: Wait): boolean {
   const scopeOf = (request: Partial<ScopedRequest>) => request.scope;
-  return scopeOf(a.request) === scopeOf(b.request) && a.ref.kind === b.ref.kind && a.within === b.within;
+  return (
+    scopeOf(a.request) === scopeOf(b.request) && shownKindOf(a.ref) === shownKindOf(b.ref) && a.within === b.within
+  );
 }
 
 /** The locks that calls for a list have got so far, while they wait for the next. */
@@ -113,16 +115,15 @@ async function listsInProgress({ provisionalLeases }: Sample, slices: Slices): P
 }
 
 function* heldBy({ request }: Wait, lists: Map<LockRequest, Lease[]>, keyspace: string): Generator<Held> {
-  for (const lease of lists.get(request) ?? []) yield { lease, kind: lease.ref.kind, request };
+  for (const lease of lists.get(request) ?? []) yield { lease, ref: lease.ref, request };
   for (const hold of holdsAround(request)) {
     const { lease, ref } = hold;
     if (!hold.open || ref.coordinator.keyspace !== keyspace) continue;
     // The hold's kind, and not the lease's: a write lock is downgraded once only reads are left in it.
-    yield { lease, kind: ref.kind, request: lease.request };
+    yield { lease, ref, request: lease.request };
     // An outer hold stays occupied, even after it has ended, for as long as anything nested in it is open.
     for (let inner = hold, depth = 0; inner.parent && depth < STEPS_PER_WAIT; inner = inner.parent, depth++) {
-      if (!inner.repeatsParent)
-        yield { lease, kind: inner.ref.kind, request: inner.request, within: inner.parent.queue };
+      if (!inner.repeatsParent) yield { lease, ref: inner.ref, request: inner.request, within: inner.parent.queue };
     }
   }
 }
