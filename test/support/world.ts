@@ -11,9 +11,15 @@ import { FaultProxy } from './proxy.mjs';
 import { until } from './wait.mjs';
 
 export const warnings = [];
+/** Each with its stack. */
+export const errors = [];
 
 const ignore = () => undefined;
-export const recorder = { log: ignore, error: ignore, warn: (message) => warnings.push(message) };
+export const recorder = {
+  log: ignore,
+  error: (...parts) => errors.push(parts.join('\n')),
+  warn: (message) => warnings.push(message),
+};
 Logger.overrideLogger(recorder);
 
 /** Reads every field, so that one that is renamed or dropped fails the test rather than passing it. */
@@ -85,6 +91,10 @@ export class World {
 
   warnings() {
     return warnings.filter((line) => line.includes(this.name));
+  }
+
+  errors() {
+    return errors.filter((line) => line.includes(this.name));
   }
 
   /** Until some client is listening for this name's release. */
