@@ -43,7 +43,7 @@ async function serveMessages(world, controller, transport, options = {}) {
 }
 
 function connect(world, transport) {
-  const client: any = ClientProxyFactory.create(transport);
+  const client = ClientProxyFactory.create(transport);
   world.cleanups.push(() => client.close());
   return client;
 }
