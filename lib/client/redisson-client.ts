@@ -1,7 +1,7 @@
 import { checkName } from '../config/call-options.js';
 import type { LockBody, LockHandle } from '../core/contract/lock-handle.js';
 import type { LockKind, LockOptions } from '../core/contract/options.js';
-import { Campaign } from '../election/campaign.js';
+import { Campaign, type CampaignPlan } from '../election/campaign.js';
 import type { Election, ElectionOptions } from '../election/election.js';
 import type { LockSnapshot } from '../presence/snapshot.js';
 import { detach } from '../tickets/detach.js';
@@ -56,9 +56,17 @@ export class RedissonClient {
     return runGuarded(this.#engine, call, body);
   }
 
-  /** @internal */
+  /**
+   * The same way in, for `@WhileLeader`.
+   * @internal
+   */
+  campaign(name: string, plan: CampaignPlan): Campaign {
+    return new Campaign(this.#engine.lock(name, 'fenced'), plan);
+  }
+
+  /** Campaigns for `name`, and calls `body` each time that this process becomes its leader. See `LockService.elect`. */
   elect(name: string, body: LockBody<unknown>, options?: ElectionOptions): Election {
-    return new Campaign(this.#engine.lock(name, 'fenced'), body, options);
+    return this.campaign(name, { duties: [{ body }], options });
   }
 
   /**

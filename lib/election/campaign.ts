@@ -1,17 +1,16 @@
 import { acquire } from '../core/acquire.js';
+import { runBlank } from '../core/base/blank-context.js';
 import { Alarm } from '../core/base/clock.js';
-import { runDetached } from '../core/base/context.js';
 import { messageOf, quote } from '../core/base/text.js';
 import { Busy } from '../core/contract/busy.js';
 import { closedError, isOutage, misplacedBodyError } from '../core/contract/errors.js';
 import { originOf } from '../core/contract/holder-id.js';
-import type { LockBody } from '../core/contract/lock-handle.js';
 import type { ResolvedOptions } from '../core/contract/request.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import type { InspectableLockRef } from '../core/session/lock-ref.js';
 import type { Election, ElectionOptions } from './election.js';
 import { resolveElectionOptions } from './options.js';
-import { Term } from './term.js';
+import { type Duty, Term } from './term.js';
 
 const SHORTEST_PAUSE = 1000;
 const LONGEST_PAUSE = 30_000;
@@ -30,28 +29,43 @@ function inTurn<T>({ coordinator, name }: InspectableLockRef, bid: () => Promise
   return turn;
 }
 
+/** What a campaign is for. */
+export interface CampaignPlan {
+  readonly duties: readonly Duty[];
+  readonly options: ElectionOptions | undefined;
+  /** Called once: when the first term begins, the first attempt at one fails, or the campaign stops. */
+  readonly onFirstAnswer?: () => void;
+}
+
 /** Bids for a fenced lock, serves a term, and bids again, until it is stopped. The core does all waiting and renewing. */
 export class Campaign implements Election {
   // Really private, so that logging an election does not walk the whole client.
   readonly #ref: InspectableLockRef;
-  readonly #body: LockBody<unknown>;
+  readonly #duties: readonly Duty[];
   readonly #options: ResolvedOptions;
   readonly #stopping = new AbortController();
   readonly #onShutdown = () => this.#leave();
+  #onFirstAnswer: (() => void) | undefined;
   #bidding: Promise<unknown> | undefined;
   #term: Term | undefined;
   #backOff = SHORTEST_PAUSE;
 
-  constructor(ref: InspectableLockRef, body: LockBody<unknown>, options: ElectionOptions | undefined) {
+  constructor(ref: InspectableLockRef, { duties, options, onFirstAnswer }: CampaignPlan) {
     const { name, coordinator } = ref;
-    if (typeof body !== 'function') throw misplacedBodyError(name);
+    if (duties.some(({ body }) => typeof body !== 'function')) throw misplacedBodyError(name);
     this.#ref = ref;
-    this.#body = body;
+    this.#duties = duties;
+    this.#onFirstAnswer = onFirstAnswer;
     this.#options = resolveElectionOptions(options, name, this.#stopping.signal);
     if (coordinator.closed) throw closedError(name);
     coordinator.onShutdown.add(this.#onShutdown);
-    // Inside a body that holds the name, a bid would otherwise re-enter it.
-    void runDetached(() => this.#run());
+    // It outlives the request that started it. Inside a body that holds the name, a bid would also re-enter that.
+    void runBlank(() => this.#run());
+  }
+
+  /** The term that is running, or that has ended and is waiting for its bodies. */
+  get term(): Term | undefined {
+    return this.#term;
   }
 
   get isLeader(): boolean {
@@ -74,8 +88,14 @@ export class Campaign implements Election {
 
   #leave(): void {
     this.#ref.coordinator.onShutdown.delete(this.#onShutdown);
-    runDetached(() => this.#stopping.abort());
+    runBlank(() => this.#stopping.abort());
     this.#term?.end({ reason: 'stopped', error: undefined });
+    this.#noteAnswer();
+  }
+
+  #noteAnswer(): void {
+    this.#onFirstAnswer?.();
+    this.#onFirstAnswer = undefined;
   }
 
   /**
@@ -100,30 +120,43 @@ export class Campaign implements Election {
     return this.#stopping.signal.aborted;
   }
 
+  /** No term begins once closing has begun, though one that is running lasts until it is stopped. */
+  #mayBeginTerm(): boolean {
+    if (this.#ref.coordinator.isClosing) this.#leave();
+    return !this.#isStopped;
+  }
+
   async #run(): Promise<void> {
     while (!this.#isStopped) {
       const pause = await inTurn(this.#ref, () => (this.#bidding = this.#bid()));
+      this.#noteAnswer();
       if (pause > 0 && !this.#isStopped) await this.#rest(pause);
     }
   }
 
   /** Waits for the lock and serves one term. Never rejects, and resolves to how long to pause before the next bid. */
   async #bid(): Promise<number> {
-    const { clock } = this.#ref.coordinator;
-    if (this.#isStopped) return 0;
+    const { clock, log } = this.#ref.coordinator;
+    if (!this.#mayBeginTerm()) return 0;
+    // A bid that waits never says that somebody else leads.
+    const options = this.#onFirstAnswer ? { ...this.#options, waitTime: 0 } : this.#options;
     let handle;
     try {
-      handle = await acquire([this.#ref], this.#options);
+      handle = await acquire([this.#ref], options);
     } catch (error) {
-      if (!this.#isStopped) this.#warn('Could not campaign', error);
+      if (!this.#isStopped) log.warn(this.#report('Could not campaign', error));
       return isOutage(error) ? SHORTEST_PAUSE : this.#nextBackOff();
     }
-    if (handle instanceof Busy) return SHORTEST_PAUSE;
-    if (this.#isStopped) return handle.end().then(() => 0);
+    if (handle instanceof Busy) return options.waitTime === 0 ? 0 : SHORTEST_PAUSE;
+    if (!this.#mayBeginTerm()) return handle.end().then(() => 0);
 
     const electedAt = clock.now();
-    this.#term = new Term(handle, (error) => this.#warn('The leader failed', error));
-    const { reason } = await this.#term.serve(this.#body);
+    this.#term = new Term(handle, (error, { label }) =>
+      log.error(this.#report('The leader failed', error, label), error),
+    );
+    const serving = this.#term.serve(this.#duties);
+    this.#noteAnswer();
+    const { reason } = await serving;
     this.#term = undefined;
     if (clock.now() - electedAt > LONGEST_PAUSE) this.#backOff = SHORTEST_PAUSE;
     return reason === 'lost' ? 0 : this.#nextBackOff();
@@ -150,11 +183,9 @@ export class Campaign implements Election {
     });
   }
 
-  #warn(problem: string, error: unknown): void {
-    const { name, coordinator } = this.#ref;
-    const { label } = this.#options;
+  #report(problem: string, error: unknown, label = this.#options.label): string {
     const where = label === undefined ? '' : ` in ${quote(label)}`;
     const next = this.#isStopped ? '' : ' This process will campaign again.';
-    coordinator.log.warn(`${problem} for ${quote(name)}${where}: ${quote(messageOf(error))}.${next}`);
+    return `${problem} for ${quote(this.#ref.name)}${where}: ${quote(messageOf(error))}.${next}`;
   }
 }

@@ -2,7 +2,7 @@ import { limits, resolveOptions } from '../config/call-options.js';
 import { check, options } from '../config/check.js';
 import type { ResolvedOptions } from '../core/contract/request.js';
 
-const WATCHDOG_TIMEOUT = 15_000;
+export const WATCHDOG_TIMEOUT = 15_000;
 /** Longer than any process lives. `Infinity` would draw the long-wait warning, though a follower is meant to wait. */
 const WAIT_TIME = Number.MAX_SAFE_INTEGER;
 

@@ -1,6 +1,14 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ClientClosedError, ConfigError, currentLock, LockLostError, LockService } from '../../lib/index.js';
+import {
+  ClientClosedError,
+  ConfigError,
+  currentLock,
+  LockLostError,
+  LockService,
+  onLockEvent,
+} from '../../lib/index.js';
 import { abortOf, elapse, gate, until } from '../support/wait.mjs';
 import { LEASE } from './leases.js';
 
@@ -87,7 +95,7 @@ export function electionContract(it) {
       fail.open();
       await until(() => second.election.isLeader);
       expect(first.terms[0].signal.aborted).toBe(true);
-      expect(world.warnings()).toEqual([expect.stringMatching(/leader failed.*"No disk".*campaign again/)]);
+      expect(world.errors()).toEqual([expect.stringMatching(/leader failed.*"No disk".*again.\n.*\n +at .*election/)]);
       await second.election.stop();
       await until(() => first.terms.length === 2);
     });
@@ -123,9 +131,48 @@ export function electionContract(it) {
       const { client, election } = await leader(world, { body, shutdownTimeout: 60_000 });
       await client.shutdown();
       expect(election.isLeader).toBe(false);
-      expect(world.warnings()).toEqual([]);
+      expect([...world.warnings(), ...world.errors()]).toEqual([]);
       expect(() => new LockService(client).elect(world.name, body)).toThrow(ClientClosedError);
       await world.untilNothingRemains();
+    });
+
+    it('tells the calls that re-entered its lock when the term ends, and those that re-enter it later', async (world) => {
+      const client = await world.client({ shutdownTimeout: 60_000 });
+      const locks = new LockService(client);
+      const signals = [];
+      const inner = ({ signal }) => (signals.push(signal), abortOf(signal));
+      const election = client.elect(world.name, async () => {
+        await locks.withLock(world.name, () => locks.withLock([world.name, `${world.name}-other`], inner));
+        await locks.withLock(world.name, inner);
+      });
+      await until(() => signals.length > 0);
+      expect(signals[0].aborted).toBe(false);
+      await election.stop();
+      expect(signals.map(({ reason }) => reason.message)).toEqual(Array(2).fill(expect.stringMatching(/was stopped/)));
+      await world.untilNothingRemains();
+    });
+
+    it('begins no term once its client has begun to close', async (world) => {
+      const client = await world.client();
+      await client.engine.coordinator.drain();
+      const terms = [];
+      client.elect(world.name, (handle) => terms.push(handle));
+      await client.getLock(world.name).withLock(() => undefined, { waitTime: 5000 });
+      expect(terms).toEqual([]);
+    });
+
+    it('sees nothing of the requests that start and stop it', async (world) => {
+      const request = new AsyncLocalStorage();
+      const client = await world.client();
+      const seen = [];
+      const look = () => seen.push(request.getStore());
+      for (const type of ['elected', 'deposed'] as const)
+        world.cleanups.push(onLockEvent(type, ({ name }) => name === world.name && look()));
+      const body = ({ signal }) => (look(), signal.addEventListener('abort', look));
+      const election = request.run('first', () => client.elect(world.name, body));
+      await until(() => election.isLeader);
+      await request.run('second', () => election.stop());
+      expect(seen).toEqual(Array(4).fill(undefined));
     });
 
     it('refuses bad arguments at once', async (world) => {

@@ -1,3 +1,4 @@
+import { ignoreAbort, rejectOnAbort } from '../base/abort.js';
 import { context, runDetached } from '../base/context.js';
 import { quote } from '../base/text.js';
 import { ConfigError, LockLostError, LockNotHeldError } from '../contract/errors.js';
@@ -62,9 +63,10 @@ export class Handle implements HoldHandle {
       void this.#ending.then((loss) => loss && runDetached(() => controller.abort(loss)));
       return controller.signal;
     }
-    for (const { lease } of this.#holds) {
+    for (const { lease, stopSignal } of this.#holds) {
       if (lease.check()) controller.abort(lease.loss);
       else this.onEnd(lease.listen((loss) => controller.abort(loss)));
+      if (stopSignal) this.#follow(stopSignal, controller);
     }
     return controller.signal;
   }
@@ -167,6 +169,13 @@ export class Handle implements HoldHandle {
       run: (body) => this.run(body),
       [Symbol.asyncDispose]: () => this.unlock(),
     };
+  }
+
+  #follow(signal: AbortSignal, controller: AbortController): void {
+    if (signal.aborted) return controller.abort(signal.reason);
+    const follower = { reject: (reason: unknown) => controller.abort(reason) };
+    rejectOnAbort(signal, follower);
+    this.onEnd(() => ignoreAbort(signal, follower));
   }
 
   #observe(ending: Promise<LockLostError | undefined>): Promise<LockLostError | undefined> {

@@ -23,6 +23,8 @@ interface Taker extends LockRequest {
 export class Hold {
   open = true;
   handle: HoldHandle | undefined;
+  /** Tells its holder to stop while the lock is still held, as at the end of a term. Nested holds inherit it. */
+  stopSignal: AbortSignal | undefined;
   private readonly root: Hold;
   private readonly depth: number;
   /** Itself while open, and each hold nested directly in it that has not finished. */
@@ -40,6 +42,7 @@ export class Hold {
     readonly repeatsParent = false,
   ) {
     this.root = parent?.root ?? this;
+    this.stopSignal = parent?.stopSignal;
     this.depth = parent ? parent.depth + 1 : 0;
     if (parent) parent.references++;
     if (this.writes) this.root.writers++;

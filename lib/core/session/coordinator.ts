@@ -50,6 +50,8 @@ export class Coordinator implements QueueHost, LeaseHost {
   readonly work = new WaitGroup();
   /** Called as shutdown begins, to end what would otherwise never finish. */
   readonly onShutdown = new Set<() => void>();
+  /** Its app or client has begun to close. Locks are still granted, but nothing that has no end should begin. */
+  isClosing = false;
   /** Tests raise it, to leave messages as the only thing that wakes a waiter. */
   pollInterval = POLL_INTERVAL;
   /** Where callers wait other than in its queues. */
@@ -104,6 +106,7 @@ export class Coordinator implements QueueHost, LeaseHost {
 
   /** Waits for the bodies that are running, and goes on granting locks meanwhile. */
   async drain(): Promise<void> {
+    this.isClosing = true;
     if (this.state === 'open') this.state = 'draining';
     for (const stop of this.onShutdown) stop();
     const running = this.bodies;
@@ -124,6 +127,7 @@ export class Coordinator implements QueueHost, LeaseHost {
    * Resolves to when the time for shutting down is over.
    */
   async close(): Promise<number> {
+    this.isClosing = true;
     this.state = 'closed';
     for (const stop of this.onShutdown) stop();
     for (const queue of this.queues.all()) queue.rejectAll(closedError);
