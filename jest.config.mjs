@@ -1,5 +1,5 @@
 export default {
-  testMatch: ['<rootDir>/test/*.spec.ts', '<rootDir>/sample-app/**/*.spec.ts'],
+  testMatch: ['<rootDir>/test/*.spec.ts', '<rootDir>/test/unit/**/*.spec.ts', '<rootDir>/sample-app/**/*.spec.ts'],
   roots: ['<rootDir>/lib', '<rootDir>/test', '<rootDir>/sample-app'],
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {

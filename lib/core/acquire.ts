@@ -1,6 +1,7 @@
+import { Alarm } from './base/clock.js';
 import { Busy } from './contract/busy.js';
 import type { HoldClaim } from './contract/claim.js';
-import { isOutage, misplacedBodyError } from './contract/errors.js';
+import { closedError, isOutage, misplacedBodyError } from './contract/errors.js';
 import { eventKindOf, publish, tracing } from './contract/events.js';
 import { leaseToAskFor } from './contract/kinds.js';
 import type { LockBody } from './contract/lock-handle.js';
@@ -14,6 +15,8 @@ import { holdToReenter } from './reentry/ownership.js';
 import { currentScope, type Scope, type ScopedRequest } from './reentry/scope.js';
 import { conflictOf, type LockRef, nameOf } from './session/lock-ref.js';
 import { yieldIfImmediate } from './waiting/waiter.js';
+
+const RESTART_PAUSE = 250;
 
 /** Takes every lock or none, for a caller that releases by hand. Several must be `inLockOrder`. */
 export function acquire(refs: readonly LockRef[], options: ResolvedOptions): Promise<Handle | Busy> {
@@ -75,7 +78,7 @@ async function takeAll(refs: readonly LockRef[], request: ScopedRequest): Promis
       }
       holds.push(outcome instanceof Hold ? outcome : holdOf(outcome, ref, request));
     }
-    if (holds.length > 1 && (options.leaseTime || options.holdAtLeast)) await restartLeases(holds, options);
+    if (holds.length > 1 && (options.leaseTime || options.holdAtLeast)) await restartLeases(holds, request);
     for (const { lease } of holds) {
       const loss = lease.check();
       if (loss) throw loss;
@@ -154,10 +157,25 @@ function record(hold: Hold, { scope, manual, options }: ScopedRequest): Hold {
   return hold;
 }
 
-/** The time spent waiting for later locks is not charged to the earlier ones. */
-function restartLeases(holds: readonly Hold[], options: ResolvedOptions): Promise<unknown> {
+/**
+ * The time spent waiting for later locks is not charged to the earlier ones. This is the last step of the wait, so it
+ * rides out an outage and ends on an abort or a shutdown, as the steps before it do.
+ */
+async function restartLeases(holds: readonly Hold[], { options, deadline }: ScopedRequest): Promise<void> {
+  const { clock } = holds[0].ref.coordinator;
+  const since = clock.now();
   const fresh = holds.filter(({ parent }) => !parent);
-  return Promise.all(
-    fresh.map(({ lease, ref }) => lease.extend(leaseToAskFor(ref.kind, options, ref.coordinator.settings))),
-  );
+  const limit = fresh.reduce((min, { ref }) => Math.min(min, since + ref.coordinator.settings.outageTimeout), deadline);
+  const restart = ({ lease, ref }: Hold) => lease.extend(leaseToAskFor(ref.kind, options, ref.coordinator.settings));
+  for (let isDone = false; !isDone;) {
+    try {
+      await Promise.all(fresh.map(restart));
+      isDone = true;
+    } catch (error) {
+      if (!isOutage(error) || clock.now() >= limit) throw error;
+      await new Promise<void>((ring) => new Alarm(ring, clock).ringBy(Math.min(clock.now() + RESTART_PAUSE, limit)));
+    }
+    options.signal?.throwIfAborted();
+    for (const { ref } of fresh) if (ref.coordinator.closed) throw closedError(ref.name);
+  }
 }

@@ -112,6 +112,19 @@ export function faultContract(declare, subject) {
     expect(await waiting).toBe('entered');
   });
 
+  if (subject.kind === 'multi') {
+    it('rides out an outage that begins as its last name is granted', {}, async ({ proxy, lock, isFree }) => {
+      const restarting = proxy.holdReplyTo('renew');
+      const waiting = lock().withLock(() => 'entered', { holdAtLeast: 60_000 });
+      await restarting;
+      proxy.refuse();
+      await expect(lock().isLocked()).rejects.toThrow(RedisUnavailableError);
+      proxy.heal();
+      expect(await waiting).toBe('entered');
+      expect(await isFree()).toBe(false);
+    });
+  }
+
   it('P7: a waiter whose message is lost still gets the lock', {}, async ({ proxy, lock, rival, world }) => {
     const held = await rival.lock();
     const waiting = lock().tryLock({ waitTime: 8000 });

@@ -10,6 +10,17 @@ const TURNS_PER_MS = 20;
 class VirtualClock {
   now = 0;
   timers = new Set();
+  /** In this turn of the event loop. */
+  reads = 0;
+
+  constructor(mostReads) {
+    this.mostReads = mostReads;
+  }
+
+  read = () => {
+    if (++this.reads > this.mostReads) throw new Error('A loop is waiting for time to pass, and never yields');
+    return this.now;
+  };
 
   /** As in Node, the callback runs in the async context that set it. */
   setTimeout = (callback, ms, ...args) => {
@@ -27,6 +38,7 @@ class VirtualClock {
 
   /** Rings the next timer, if it is due by `limit`. */
   advance(limit) {
+    this.reads = 0;
     let next;
     for (const timer of this.timers) if (timer.dueAt <= limit && timer.dueAt < (next?.dueAt ?? Infinity)) next = timer;
     this.now = Math.max(this.now, next?.dueAt ?? limit);
@@ -40,7 +52,7 @@ class VirtualClock {
     const stubs = [
       [globalThis, 'setTimeout', this.setTimeout],
       [globalThis, 'clearTimeout', (timer) => (timer?.ring ? this.timers.delete(timer) : clearTimeout(timer))],
-      [globalThis, 'performance', { now: () => this.now }],
+      [globalThis, 'performance', { now: this.read }],
       [AbortSignal, 'timeout', this.abortAfter],
       [time, 'sleep', (ms) => new Promise((resolve) => this.setTimeout(resolve, ms))],
       [time, 'block', (ms) => (this.now += ms)],
@@ -60,8 +72,8 @@ let current;
 export const countTimers = () => current.timers.size;
 
 /** Runs `body` on a clock of its own, which starts at 0. Only one may run at a time. */
-export async function onVirtualTime(body) {
-  const clock = (current = new VirtualClock());
+export async function onVirtualTime(body, { mostReads = Infinity } = {}) {
+  const clock = (current = new VirtualClock(mostReads));
   const uninstall = clock.install();
   let isRunning = true;
   const result = (async () => body())();
@@ -80,5 +92,5 @@ export async function onVirtualTime(body) {
   }
 }
 
-/** Declares a test that runs on virtual time. */
-export const virtualTest = (title, body) => it(title, () => onVirtualTime(body));
+/** Declares a small test on virtual time. A loop that spins fails it at once, which spares a mutant its timeout. */
+export const virtualTest = (title, body) => it(title, () => onVirtualTime(body, { mostReads: 2000 }));
