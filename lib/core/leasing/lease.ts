@@ -182,7 +182,7 @@ export class Lease implements Watched {
   /** Within its `holdAtLeast`, or if Redis does not answer, it stays a write hold. That is safe, only stricter. */
   async downgrade(): Promise<void> {
     if (this.keepFor() > 0) return;
-    const held = await this.grant.claim.downgrade?.().catch(() => true);
+    const held = await this.grant.claim.downgrade?.().catch(() => undefined);
     if (held === false) this.lose(VANISHED);
   }
 
@@ -242,7 +242,8 @@ export class Lease implements Watched {
   private renew(duration: number): Promise<void> | undefined {
     const sentAt = this.host.clock.now();
     const confirm = (held: boolean): undefined => {
-      if (this.check() || this.state === 'ended') return;
+      // The timer may be late, and an answer that comes after the deadline must not save the lease.
+      this.check();
       if (!held) this.lose(VANISHED);
       this.deadline = Math.max(this.deadline, usableUntil(sentAt, duration, this.grant.claim));
       this.lastFailure = undefined;

@@ -1,0 +1,4 @@
+/** The code of each group. Its tests are the specs in the folder of the same name in `test/unit`, and no others. */
+export const GROUPS = {
+  leasing: ['lib/core/leasing/*.ts'],
+};
