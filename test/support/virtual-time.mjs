@@ -93,4 +93,4 @@ export async function onVirtualTime(body, { mostReads = Infinity } = {}) {
 }
 
 /** Declares a small test on virtual time. A loop that spins fails it at once, which spares a mutant its timeout. */
-export const virtualTest = (title, body) => it(title, () => onVirtualTime(body, { mostReads: 2000 }));
+export const virtualTest = (title, body) => globalThis.it(title, () => onVirtualTime(body, { mostReads: 2000 }));
