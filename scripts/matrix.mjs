@@ -5,7 +5,7 @@ import { main, run } from './run.mjs';
 const JEST = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning', 'node_modules/jest/bin/jest.js'];
 const TOPOLOGIES = ['sentinel', 'cluster'];
 const CORE = ['single', ...TOPOLOGIES, 'stored-state', 'failover', 'connecting'];
-const ASYNC_CONTEXT = ['memory', 'model', 'decorator', 'companions', 'testing-entry', 'observability'];
+const ASYNC_CONTEXT = ['async-context', 'memory', 'model', 'decorator', 'companions', 'testing-entry', 'observability'];
 
 function jest(title, suites, env, node = process.execPath) {
   console.log(`\n${title}`);

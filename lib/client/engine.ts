@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { checkName, checkNames, resolveOptions } from '../config/call-options.js';
-import { SummarisingLog } from '../core/base/log.js';
+import { isolated, SummarisingLog } from '../core/base/log.js';
 import { Busy } from '../core/contract/busy.js';
 import type { Claim } from '../core/contract/claim.js';
 import type { LockKind, LockOptions } from '../core/contract/options.js';
@@ -18,7 +18,7 @@ import type { FlightStore } from '../flight/source.js';
 import { Monitor } from '../presence/monitor.js';
 import { PermitTotals } from './permit-totals.js';
 
-export const logger = new Logger('Redisson');
+export const logger = isolated(new Logger('Redisson'));
 
 /** For warnings that may repeat, and belong to no one client. */
 export const sharedLog = new SummarisingLog(logger);

@@ -1,5 +1,5 @@
 import { clearInterval, setImmediate, setInterval } from 'node:timers';
-import { runDetached } from '../core/base/context.js';
+import { runBlank } from '../core/base/blank-context.js';
 import { shared } from '../core/base/shared.js';
 import { messageOf } from '../core/base/text.js';
 import type { PresenceStore } from '../core/contract/presence.js';
@@ -69,7 +69,7 @@ export class Monitor {
       if (alive) void alive.look();
       else stop();
     };
-    const timer = runDetached(() => setInterval(tick, period).unref());
+    const timer = runBlank(() => setInterval(tick, period).unref());
     monitors.add(monitor);
     return stop;
   }

@@ -21,3 +21,6 @@ export function runBlank<T>(body: () => T): T {
   // A resource of its own, since before Node 24 a store that `body` enters is written on it.
   return root.runInAsyncScope(newResource).runInAsyncScope(body);
 }
+
+/** A quicker `runBlank`, for a `step` that runs none of the user's code and enters no store, such as `setTimeout`. */
+export const callBlank = root.runInAsyncScope.bind(root);

@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
+import { callBlank } from './blank-context.js';
 
 const LONGEST_TIMER = 2 ** 31 - 1;
 
@@ -7,6 +8,7 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 export interface Clock {
   /** Monotonic milliseconds: a change of the wall clock moves no deadline. */
   now(this: void): number;
+  /** The timer belongs to no caller's async context, since most serve many callers. */
   setTimeout<Argument>(callback: (argument: Argument) => void, ms: number, argument: Argument): NodeJS.Timeout;
   clearTimeout(timer: NodeJS.Timeout | undefined): void;
 }
@@ -14,7 +16,7 @@ export interface Clock {
 /** From Node's own modules, which a test's fake timers leave alone: Redis's time goes on whatever a test pretends. */
 export const systemClock: Clock = {
   now: () => performance.now(),
-  setTimeout: (callback, ms, argument) => setTimeout(callback, ms, argument),
+  setTimeout: (callback, ms, argument) => callBlank(setTimeout<[typeof argument]>, undefined, callback, ms, argument),
   clearTimeout: (timer) => clearTimeout(timer),
 };
 

@@ -1,5 +1,5 @@
+import { runBlank } from './blank-context.js';
 import { systemClock } from './clock.js';
-import { runDetached } from './context.js';
 
 const WINDOW = 10_000;
 const LINES_PER_WINDOW = 5;
@@ -15,6 +15,25 @@ export interface LogOutput extends Log {
   error(message: string, stack?: string): void;
 }
 
+/**
+ * Makes the user's logger safe to call from anywhere. It never throws, and it sees no async context, because the caller
+ * who notices a fault is often not the one whom it concerns.
+ */
+export function isolated(logger: LogOutput): LogOutput {
+  const write = (message: string, line: () => void) =>
+    runBlank(() => {
+      try {
+        line();
+      } catch {
+        process.emitWarning(`The logger threw on this line: ${message}`, 'RedissonWarning');
+      }
+    });
+  return {
+    warn: (message) => write(message, () => logger.warn(message)),
+    error: (message, stack) => write(message, () => logger.error(message, stack)),
+  };
+}
+
 /** Writes the first few warnings of each kind, and then a count, so that no fault logs a line for each lock. */
 export class SummarisingLog implements Log {
   private readonly recent = new Map<string, { count: number; latest: string }>();
@@ -27,15 +46,13 @@ export class SummarisingLog implements Log {
     const kind = message.replace(PARTICULARS, '');
     const count = (this.recent.get(kind)?.count ?? 0) + 1;
     this.recent.set(kind, { count, latest: message });
-    runDetached(() => {
-      this.timer ??= systemClock.setTimeout((log) => log.flush(), WINDOW, this).unref();
-      if (count <= LINES_PER_WINDOW) this.output.warn(message);
-    });
+    this.timer ??= systemClock.setTimeout((log) => log.flush(), WINDOW, this).unref();
+    if (count <= LINES_PER_WINDOW) this.output.warn(message);
   }
 
   /** For a fault in the user's code, with the stack of what it threw. None is left out, so the caller sets the pace. */
   error(message: string, thrown: unknown): void {
-    runDetached(() => this.output.error(message, stackOf(thrown)));
+    this.output.error(message, stackOf(thrown));
   }
 
   /** For advice about a piece of the user's code, which `topic` identifies. */

@@ -1,4 +1,5 @@
 import { channel } from 'node:diagnostics_channel';
+import { runBlank } from '../base/blank-context.js';
 import { runDetached } from '../base/context.js';
 import { shared } from '../base/shared.js';
 import type { LockLostError } from './errors.js';
@@ -92,9 +93,14 @@ export function eventKindOf(ref: { readonly kind: HoldKind; readonly namespace?:
   return { kind: ref.kind, ...ref.namespace?.mark };
 }
 
+/** The events that a call publishes about itself. The rest come from work that callers share. */
+const OF_THE_CALLER = new Set<keyof LockEvents>(['acquired', 'busy', 'failed', 'served', 'released']);
+
 /** Listeners run outside the caller's scope, or they could re-enter its locks. */
 export function publish<Type extends keyof LockEvents>(type: Type, event: LockEvents[Type]): void {
-  if (channels[type].hasSubscribers) runDetached(() => channels[type].publish(event));
+  if (!channels[type].hasSubscribers) return;
+  const run = OF_THE_CALLER.has(type) ? runDetached : runBlank;
+  run(() => channels[type].publish(event));
 }
 
 interface Tracing {

@@ -1,5 +1,5 @@
+import { runBlank } from '../base/blank-context.js';
 import type { Clock } from '../base/clock.js';
-import { runDetached } from '../base/context.js';
 import type { Log } from '../base/log.js';
 import { messageOf, quote } from '../base/text.js';
 import type { WaitGroup } from '../base/wait-group.js';
@@ -296,8 +296,8 @@ export class Lease implements Watched {
     const where = label === undefined ? '' : ` in ${quote(label)}`;
     const error = new LockLostError(`Lost ${quote(name)}${where}: ${reason}.`, { lockName: name, cause });
     this.loss = error;
-    // Listeners must not inherit the locks of whichever caller happened to notice.
-    runDetached(() => {
+    // Listeners must not inherit the locks or the async context of whichever caller happened to notice.
+    runBlank(() => {
       // Letting a fixed lease run out is a common way to use one.
       if (reason !== EXPIRED) this.host.log.warn(error.message);
       for (const listener of this.onLoss ?? []) listener(error);

@@ -1,5 +1,6 @@
 import { ignoreAbort, rejectOnAbort } from '../base/abort.js';
-import { context, runDetached } from '../base/context.js';
+import { runBlank } from '../base/blank-context.js';
+import { context } from '../base/context.js';
 import { quote } from '../base/text.js';
 import { ConfigError, LockLostError, LockNotHeldError } from '../contract/errors.js';
 import { channels, eventKindOf, publish, tracing } from '../contract/events.js';
@@ -60,7 +61,7 @@ export class Handle implements HoldHandle {
         ({ lease, request, parent }) => lease.loss && (parent ?? lease.request === request),
       );
       if (lost) controller.abort(lost.lease.loss);
-      void this.#ending.then((loss) => loss && runDetached(() => controller.abort(loss)));
+      void this.#ending.then((loss) => loss && runBlank(() => controller.abort(loss)));
       return controller.signal;
     }
     for (const { lease, stopSignal } of this.#holds) {
@@ -144,7 +145,7 @@ export class Handle implements HoldHandle {
   abort(reason: string): void {
     const error = new LockLostError(`Lost ${quote(this.name)}: ${reason}.`, { lockName: this.name });
     const controller = (this.#controller ??= new AbortController());
-    runDetached(() => controller.abort(error));
+    runBlank(() => controller.abort(error));
   }
 
   /** For its one owner. It is called before anyone else can have the lock, and again if it calls `end`. */
