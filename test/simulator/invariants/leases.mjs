@@ -1,0 +1,92 @@
+import { CLOCK_ERROR } from '../world/process.mjs';
+import { world } from '../world/world.mjs';
+import { isAwake } from './exclusion.mjs';
+import { majorityOf, pidOf, serversOf, storedHolders } from './stored.mjs';
+
+/** A timer's lateness, and Redis's rounding. */
+const SLACK = 3.5;
+const RED_LOCK_DRIFT = 0.01;
+
+export const leaseOf = ({ options }, plan) =>
+  options.leaseTime ?? options.watchdogTimeout ?? plan.client.lockWatchdogTimeout;
+
+const isClosing = ({ process }) => process.closingSince !== undefined;
+const hasVanished = (error) => /gone from Redis/.test(error?.message);
+
+/** Needs no rival: for as long as a holder counts itself valid, Redis has its key, with the promised time to spare. */
+export function holderIsToldFirst({ plan, ledger, servers }, fail) {
+  function check({ call, resource, process, handle }, moment) {
+    if (!handle || !['lock', 'red', 'permits'].includes(resource.type)) return;
+    if (ledger.spansWipe(call) || !isAwake(process)) return;
+    const lease = Math.min(leaseOf(call, plan), (call.continues ?? call).extension ?? Infinity);
+    const drift = resource.type === 'red' ? lease * RED_LOCK_DRIFT : 0;
+    const margin = Math.min(lease / 10, 1000) + drift - SLACK - lease * CLOCK_ERROR;
+    // A permit's id does not say whose it is.
+    const isOwn = ({ id }) => resource.type === 'permits' || pidOf(id) === process.pid;
+    const stores = serversOf(resource, servers);
+    const timesLeft = stores.map((server) =>
+      Math.max(
+        0,
+        ...storedHolders(server, resource)
+          .filter(isOwn)
+          .map(({ timeLeft }) => timeLeft),
+      ),
+    );
+    if (timesLeft.filter((timeLeft) => timeLeft >= margin).length >= majorityOf(stores)) return;
+    fail(`${call.title} ${moment} with ${timesLeft.map(Math.round)} ms left in Redis, of a lease of ${lease}`);
+  }
+  return {
+    enter: (hold) => hold.isValid && check(hold, 'entered'),
+    exit: (hold) => hold.isValid && check(hold, 'left'),
+    // Of a list, any member may be the one that ran out.
+    lose: (hold) => hasVanished(hold.handle.signal.reason) || check(hold, 'was told'),
+  };
+}
+
+export function lateGrantIsGivenBack(_run, fail) {
+  return {
+    enter({ call }) {
+      // A load serves others too, and a term is not a wait.
+      if (['load', 'leader'].includes(call.kind)) return;
+      if (call.endedAt !== undefined) fail(`${call.title} began after it had failed`);
+      if (call.abortedAt < world.now && isAwake(call.process)) fail(`${call.title} began after its abort`);
+    },
+  };
+}
+
+export function lossIsNeverHidden(_run, fail) {
+  const lost = new WeakSet();
+  return {
+    exit: ({ isValid, call }) => isValid || ['load', 'leader'].includes(call.kind) || lost.add(call),
+    end: (call) => lost.has(call) && !call.error && fail(`${call.title} lost its lock, and resolved`),
+  };
+}
+
+export function renewalGoesOn(run, fail) {
+  return {
+    lose({ call, handle }) {
+      const { leaseTime, maxHoldTime } = call.options;
+      if (leaseTime || maxHoldTime || call.isStopping || isClosing(call) || run.ledger.spansWipe(call)) return;
+      // A `forget` may end a load.
+      if (call.kind === 'load') return;
+      // Two renewals were due in this time.
+      if (world.now - leaseOf(call, run.plan) * (2 / 3) < run.recoveredAt()) return;
+      fail(`${call.title} was lost with no fault to explain it: ${handle.signal.reason.message}`);
+    },
+  };
+}
+
+export function noFalseError({ plan, servers }, fail) {
+  return {
+    end({ error, title, options, ticket, kind }) {
+      if (hasVanished(error) && servers.every(({ wipedAt }) => wipedAt < 0) && !options.leaseTime) {
+        fail(`${title} was told of a key that never vanished`);
+      }
+      if (!plan.isCalm || !error) return;
+      const mayBeLost = options.leaseTime || options.maxHoldTime || ticket || kind === 'load';
+      if (error.code === 'REDIS_UNAVAILABLE' || (error.code === 'LOCK_LOST' && !mayBeLost)) {
+        fail(`${title} failed in a run with no faults: ${error.message}`);
+      }
+    },
+  };
+}

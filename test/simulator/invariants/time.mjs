@@ -1,0 +1,114 @@
+import { LONGEST_LEASE_OPTION } from '../workloads/options.mjs';
+import { world } from '../world/world.mjs';
+
+/** A timer may be a little early, and a clock a little fast. */
+const SLACK = 3;
+/** How long a dead fair waiter keeps its place. */
+const FAIR_HEARTBEAT_TIMEOUT = 6000;
+const LONGEST_RUN = 300_000;
+
+/** Of the farthest process, with the wait for a replica. */
+export const roundTripOf = (plan) => 2.6 * Math.max(...plan.latencies) + (plan.hasReplica ? 8 : 0);
+
+/** With messages it is the time to connect, subscribe and ask. Without them, or after faults, it is a poll (P7). */
+export function idleLimitOf(plan, hearsReleases = true) {
+  const isPrompt = plan.isCalm && plan.weather.lostMessages === 0 && hearsReleases;
+  return (isPrompt ? 60 : 1300) + 12 * roundTripOf(plan);
+}
+
+export function nobodyGivesUpEarly({ plan }, fail) {
+  return {
+    end(call) {
+      const { waitTime = Infinity, maxWaiters } = call.options;
+      if (!call.isWaiting || maxWaiters !== undefined || call.kind === 'leader') return;
+      const waited = world.now - call.since;
+      const isBusy = call.wasBusy || call.error?.code === 'LOCK_BUSY';
+      const isOutage = call.error?.code === 'REDIS_UNAVAILABLE';
+      const owed = isBusy ? waitTime : isOutage ? Math.min(waitTime, plan.client.outageTimeout) : 0;
+      if (waited < owed - SLACK) {
+        fail(`${call.title} gave up after ${Math.round(waited)} of ${owed} ms: ${call.error?.message ?? 'busy'}`);
+      }
+    },
+  };
+}
+
+export function everyCallEnds({ plan, ledger }, fail) {
+  // A last attempt is waited for, and may be sent twice, each time on a new connection.
+  const overtime = plan.isCalm ? 20 + 12 * roundTripOf(plan) : 4 * plan.client.responseTimeout + 4000;
+  return {
+    tick() {
+      for (const { title, since, abortedAt, isWaiting, options, process, resources } of ledger.calls) {
+        if (!isWaiting || process.wasPausedSince(since)) continue;
+        // A list first gives back what it has.
+        if (world.now > abortedAt + (resources.length > 1 ? overtime : 20))
+          fail(`${title} still waits ${Math.round(world.now - abortedAt)} ms after its abort`);
+        if (world.now > since + options.waitTime + overtime * resources.length) {
+          fail(`${title} has waited ${Math.round(world.now - since)} ms, with a waitTime of ${options.waitTime}`);
+        }
+      }
+      if (world.now > LONGEST_RUN) fail(`the run goes on, with ${[...ledger.calls][0]?.title ?? 'no call open'}`);
+    },
+  };
+}
+
+/** Whether what is inside, or rightly ahead, explains why this call waits. */
+function hasReasonToWait(call, ledger) {
+  const [{ group, capacity }] = call.resources;
+  // A fixed lease frees the lock on time, whether or not its body has ended.
+  const inside = [...ledger.holds].filter(
+    (hold) => hold.resource.group === group && (hold.isValid || !hold.call.options.leaseTime),
+  );
+  const waiting = [...ledger.calls].filter((other) => other.isWaiting && other.resources[0].group === group);
+  if (call.kind === 'read')
+    return [...inside, ...waiting].some(({ kind, call }) => kind === 'write' || call?.continues);
+  // Freed permits may gather for a larger request, which is judged in its turn.
+  if (inside.length > 0 && waiting.some(({ weight }) => weight > call.weight && weight <= capacity)) return true;
+  return inside.reduce((sum, hold) => sum + hold.call.weight, call.weight) > capacity;
+}
+
+export function noLockLiesIdle(run, fail) {
+  const { plan, ledger, servers, settings } = run;
+  /** For each group of names, until when it is known to have been taken. */
+  const takenUntil = new Map();
+  const keep = ({ group }, time) => takenUntil.set(group, Math.max(time, takenUntil.get(group) ?? 0));
+  const touched = new Map();
+  const excusedAt = new WeakMap();
+
+  const endHold = ({ resource, call }) => keep(resource, world.now + (call.options.holdAtLeast ?? 0));
+  return {
+    keep,
+    begin: ({ process, resources }) => touched.set(process, new Set([...(touched.get(process) ?? []), ...resources])),
+    enter(hold) {
+      if (hold.call.ticket) takenUntil.delete(hold.resource.group);
+      endHold(hold);
+    },
+    exit: (hold) => (hold.isValid || !hold.call.options.leaseTime) && endHold(hold),
+    lose({ resource, call }) {
+      // The holder is told a tenth early.
+      const lease = Math.max(call.options.leaseTime ?? 0, (call.continues ?? call).extension ?? 0);
+      keep(resource, world.now + lease / 8 + (call.options.holdAtLeast ?? 0));
+    },
+    death(process) {
+      const lease = Math.max(plan.client.lockWatchdogTimeout, LONGEST_LEASE_OPTION, FAIR_HEARTBEAT_TIMEOUT);
+      for (const resource of touched.get(process) ?? []) keep(resource, Math.max(world.now, run.trouble.until) + lease);
+    },
+    tick() {
+      for (const call of ledger.calls) {
+        const [resource] = call.resources;
+        if (!call.isWaiting || ['latch', 'resume'].includes(call.kind) || resource.mayBeShort) continue;
+        if (['semaphore', 'expirable'].includes(call.kind) && servers[0].wipedAt >= 0) continue;
+        if (hasReasonToWait(call, ledger)) excusedAt.set(call, world.now);
+        const since = Math.max(
+          excusedAt.get(call) ?? call.since,
+          takenUntil.get(resource.group) ?? 0,
+          run.recoveredAt(),
+        );
+        // Rivals that split a red lock's vote back off at random, perhaps more than once.
+        const hearsReleases = resource.type !== 'red' && (resource.name !== 'mixed' || settings.boundsAll === true);
+        if (world.now - since > idleLimitOf(plan, hearsReleases)) {
+          fail(`${call.title} waits, though nothing has kept it out for ${Math.round(world.now - since)} ms`);
+        }
+      }
+    },
+  };
+}

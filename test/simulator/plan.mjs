@@ -1,0 +1,93 @@
+// What a seed decides before its run starts. Most features are off in most runs, so that each gets runs to itself.
+import { PROCESS_FAULTS, SERVER_FAULTS } from './faults.mjs';
+import { PACKET_FAULTS } from './network/network.mjs';
+import { CONTESTS } from './workloads/contests.mjs';
+import { WORKLOADS } from './workloads/index.mjs';
+import { EXTRAS } from './workloads/options.mjs';
+import { random } from './world/random.mjs';
+
+const { chance, integer, pick, some, spread } = random;
+const FAULTS = Object.keys({ ...PROCESS_FAULTS, ...SERVER_FAULTS });
+
+/** Callers that think, hold and give up at random. */
+function ordinaryPlan() {
+  const latency = pick([0.2, 0.2, 2, 10]);
+  const checksReplica = chance(0.35);
+  return {
+    workloads: some(Object.keys(WORKLOADS), 0.07),
+    extras: EXTRAS.filter(() => chance(0.3)),
+    /** Calls begin, and faults strike, for this long. */
+    span: pick([1000, 2000, 4000]),
+    /** One for each process. */
+    latencies: Array.from({ length: integer(2, 4) }, () => latency * spread(0.3, 2)),
+    callersPerProcess: integer(1, 3),
+    callsPerCaller: pick([5, 12, 25]),
+    longestHold: pick([4, 40, 200, 2000]),
+    longestThought: pick([10, 100, 800]),
+    permits: integer(1, 4),
+    flight: { ttl: pick([5, 200, 3000]), staleFor: pick([0, 0, 2000]) },
+    hasReplica: checksReplica && chance(0.8),
+    client: {
+      lockWatchdogTimeout: pick([300, 1000, 3000, 30_000, 30_000]),
+      responseTimeout: pick([300, 300, 1000, 3000]),
+      outageTimeout: pick([1000, 3000, 15_000]),
+      shutdownTimeout: pick([100, 2000]),
+      checkLockSyncedSlaves: checksReplica,
+      slavesSyncTimeout: 200,
+      ...(chance(0.3) && { counterTtl: pick([500, 60_000]) }),
+    },
+  };
+}
+
+function calmPlan() {
+  return { ...ordinaryPlan(), isCalm: true, weather: { lostMessages: pick([0, 0, 0, 0, 1]) } };
+}
+
+function faultyPlan() {
+  const plan = ordinaryPlan();
+  const faults = some(FAULTS, 0.2).filter((fault) => fault !== 'lagging replica');
+  return {
+    ...plan,
+    faults: plan.hasReplica ? [...faults, 'lagging replica'] : [...faults, 'partition'],
+    strikes: integer(1, 8),
+    longestFault: Math.min(3 * plan.client.lockWatchdogTimeout, 4000),
+    weather: {
+      spikes: pick([0, 0.01, 0.05]),
+      faultRate: pick([0, 0.02, 0.05, 0.12]),
+      faults: some(Object.keys(PACKET_FAULTS), 0.5),
+      lostMessages: pick([0, 0, 0.2, 1]),
+      // A request that is later than its marker lasts is outside the promises.
+      longestDelay: pick([100, 1000, 3000]),
+    },
+  };
+}
+
+/** No faults, and callers that never rest or give up, one process of them often far from Redis. */
+function contestPlan() {
+  const plan = ordinaryPlan();
+  const latencies = Array.from({ length: integer(3, 5) }, () => spread(0.1, 0.5));
+  latencies[integer(0, latencies.length - 1)] = pick([0.3, 5, 10, 20]);
+  return {
+    ...plan,
+    contest: pick(Object.keys(CONTESTS)),
+    workloads: [],
+    extras: [],
+    isCalm: true,
+    weather: { lostMessages: 0 },
+    span: 2500,
+    latencies,
+    callersPerProcess: integer(1, 2),
+    callsPerCaller: Infinity,
+    longestHold: pick([20, 40, 60]),
+    longestThought: 0,
+    permits: integer(1, 3),
+    client: { ...plan.client, lockWatchdogTimeout: 30_000 },
+  };
+}
+
+export function drawPlan(seed) {
+  random.seed(seed);
+  const lot = random.next();
+  if (lot < 0.08) return contestPlan();
+  return lot < 0.3 ? calmPlan() : faultyPlan();
+}
