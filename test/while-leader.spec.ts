@@ -1,10 +1,10 @@
-import { Injectable, Module, Scope } from '@nestjs/common';
-import { LazyModuleLoader } from '@nestjs/core';
+import { Controller, Get, Injectable, Module, Scope, UseGuards } from '@nestjs/common';
+import { LazyModuleLoader, ModulesContainer } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
-import { ConfigError, type LockHandle, onLockEvent, WhileLeader } from '../lib/index.js';
+import { ConfigError, type LockHandle, LockService, onLockEvent, WhileLeader } from '../lib/index.js';
 import { RedissonTestingModule, TestLocks } from '../lib/testing/index.js';
-import { abortOf, nextTurn, until } from './support/wait.mjs';
-import { recorder, warnings } from './support/world.js';
+import { abortOf, gate, nextTurn, until } from './support/wait.mjs';
+import { errors, recorder, warnings } from './support/world.js';
 
 async function start(providers, options = {}, imports = []) {
   const metadata = { imports: [RedissonTestingModule.forRoot(options), ...imports], providers };
@@ -128,6 +128,102 @@ describe('@WhileLeader', () => {
     expect(warned()).toEqual([expect.stringContaining('no Redisson module')]);
   });
 
+  it('warns if the Redisson module is loaded lazily', async () => {
+    class Late {
+      @WhileLeader('relay')
+      relay() {}
+    }
+    @Module({ imports: [RedissonTestingModule.forRoot()], providers: [Late] })
+    class Lazy {}
+    const app = await (await Test.createTestingModule({}).setLogger(recorder).compile()).init();
+    await app.get(LazyModuleLoader).load(() => Lazy);
+    expect(warnings).toContainEqual(expect.stringMatching(/^Late.relay has @WhileLeader.*loaded lazily/));
+  });
+
+  it('warns once of a class that is no provider, but not of a base class or one under a unit test', async () => {
+    class Loose {
+      @WhileLeader('relay')
+      relay() {}
+    }
+    class Guard {
+      canActivate = () => true;
+      @WhileLeader('relay')
+      relay() {}
+    }
+    class Tested {
+      @WhileLeader('relay')
+      relay() {}
+    }
+    class Base {
+      @WhileLeader('base')
+      relay() {}
+    }
+    @Controller()
+    @UseGuards(Guard)
+    class Derived extends Base {
+      readonly loose = new Loose();
+      @Get()
+      index() {}
+    }
+    @Module({ controllers: [Derived] })
+    class Web {}
+    new Tested().relay();
+    warnings.length = 0;
+    for (let i = 0; i < 2; i++) await (await start([], {}, [Web])).close();
+    expect(warnings.map((line) => /^(\S+).*not a provider/.exec(line)?.[1])).toEqual(['Loose.relay', 'Guard.relay']);
+  });
+
+  it('says nothing of what is not to campaign anyway', async () => {
+    class Idle {
+      @WhileLeader('relay')
+      relay() {}
+    }
+    @Module({ providers: [Idle] })
+    class Lazy {}
+    warnings.length = 0;
+    const app = await start([], { elections: false });
+    await app.get(LazyModuleLoader).load(() => Lazy);
+    await app.close();
+    expect(warnings).toEqual([]);
+  });
+
+  it('begins no term once the app has begun to close, by decorator or by hand', async () => {
+    const [booting, booted] = [gate(), gate()];
+    const byHand = [];
+    @Injectable()
+    class Database {
+      constructor(private readonly locks: LockService) {}
+      onApplicationBootstrap = () => (booting.open(), booted.opened);
+      async onModuleDestroy() {
+        booted.open();
+        await starting;
+        this.locks.elect('feed', (handle) => byHand.push(handle));
+        for (const name of ['feed', 'relay']) await this.locks.withLock(name, nextTurn, { waitTime: 5000 });
+      }
+    }
+    const metadata = { imports: [RedissonTestingModule.forRoot()], providers: [Database, Recording] };
+    const app = (await Test.createTestingModule(metadata).setLogger(recorder).compile()).createNestApplication();
+    const { terms } = app.get(Recording);
+    const starting = app.init();
+    await booting.opened;
+    await app.close();
+    expect([terms, byHand]).toEqual([[], []]);
+  });
+
+  it.each([
+    ['ignores the distances', (module) => Object.defineProperty(module, 'distance', { value: 1 })],
+    ['has a module beyond ours', (module) => module.name === 'RootTestModule' && (module.distance = -2)],
+    ['is as expected', undefined],
+  ])('checks the order of hooks, in a Nest that %s', async (_, disturb) => {
+    const module = await Test.createTestingModule({ imports: [RedissonTestingModule.forRoot()] })
+      .setLogger(recorder)
+      .compile();
+    if (disturb) module.get(ModulesContainer).forEach(disturb);
+    warnings.length = 0;
+    await (await module.init()).close();
+    expect(warnings).toEqual(disturb ? [expect.stringContaining('not calling the lifecycle hooks in the order')] : []);
+  });
+
   it('refuses an unknown connection, a static method and bad options', async () => {
     @Injectable()
     class Astray {
@@ -137,5 +233,69 @@ describe('@WhileLeader', () => {
     await expect(start([Astray])).rejects.toThrow(/Astray.relay needs the connection "nowhere"/);
     expect(() => WhileLeader('relay')(Astray, 'relay', { value: () => undefined })).toThrow(/is static/);
     expect(() => WhileLeader('relay', { waitTime: 1 } as never)).toThrow(ConfigError);
+  });
+});
+
+describe('methods with one name', () => {
+  function pair(first: (handle: LockHandle) => unknown, second: (handle: LockHandle) => unknown) {
+    const handles: LockHandle[] = [];
+    class Relay {
+      @WhileLeader('leader', { watchdogTimeout: 1000 })
+      @WhileLeader('leader', { watchdogTimeout: 2000 })
+      relay(handle: LockHandle) {
+        return (handles.push(handle), first(handle));
+      }
+    }
+    class Janitor {
+      @WhileLeader('leader')
+      sweep(handle: LockHandle) {
+        return (handles.push(handle), second(handle));
+      }
+    }
+    return { handles, providers: [Relay, Janitor] };
+  }
+
+  it('share a term, with the longest lease', async () => {
+    const { handles, providers } = pair(nextTurn, nextTurn);
+    const app = await start(providers);
+    await until(() => handles.length > 1);
+    expect(handles).toHaveLength(2);
+    expect(handles[0]).toBe(handles[1]);
+    expect(await app.get(TestLocks).client.getLock('leader').remainTimeToLive()).toBeGreaterThan(2000);
+    expect(app.get(LockService).snapshot().holds).toMatchObject([{ label: 'Relay.relay, Janitor.sweep' }]);
+    await app.close();
+  });
+
+  it.each([
+    ['throws', () => Promise.reject(new Error('No disk')), [expect.stringMatching(/in "Janitor.sweep": "No disk"/)]],
+    ['unlocks', (handle) => handle.unlock(), []],
+  ])('all end when one %s, and keep the lock until they have settled', async (_, end, logged) => {
+    const finish = gate();
+    errors.length = 0;
+    const { handles, providers } = pair(() => finish.opened, end);
+    const app = await start(providers);
+    const locks = app.get(LockService);
+    await until(() => handles[0]?.signal.aborted).then(nextTurn);
+    expect(await locks.isLocked('leader')).toBe(true);
+    expect(errors).toEqual(logged);
+    finish.open();
+    await until(async () => !(await locks.isLocked('leader')));
+    await app.close();
+  });
+
+  it('are apart on different connections, and a method campaigns for each of its names', async () => {
+    const names = [];
+    class Shards {
+      @WhileLeader('a')
+      @WhileLeader('a', { connection: 'other' })
+      @WhileLeader('b')
+      serve({ name }: LockHandle) {
+        names.push(name);
+      }
+    }
+    const app = await start([Shards], {}, [RedissonTestingModule.forRoot({ name: 'other' })]);
+    await until(() => names.length === 3);
+    expect(names.sort()).toEqual(['a', 'a', 'b']);
+    await app.close();
   });
 });

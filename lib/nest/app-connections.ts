@@ -4,6 +4,7 @@ import { logger } from '../client/engine.js';
 import type { RedissonClient } from '../client/redisson-client.js';
 import { printable, quote } from '../core/base/text.js';
 import { ConfigError } from '../core/contract/errors.js';
+import { PlacedModule } from './hook-order.js';
 import type { Connection } from './process-state.js';
 
 export const APP_CONNECTIONS = Symbol.for('nestjs-redisson:app-connections');
@@ -62,25 +63,16 @@ function connectionsOf(modules: ModulesContainer & { [APP_CONNECTIONS]?: AppConn
   providers: [{ provide: APP_CONNECTIONS, useFactory: connectionsOf, inject: [ModulesContainer] }],
   exports: [APP_CONNECTIONS],
 })
-export class RedissonCoreModule implements OnApplicationShutdown {
+export class RedissonCoreModule extends PlacedModule implements OnApplicationShutdown {
   constructor(
     @Inject(APP_CONNECTIONS) private readonly connections: AppConnections,
     @Inject(ModulesContainer) modules: ModulesContainer,
   ) {
-    shutDownLast(modules);
+    // Other providers may take locks in their own `onApplicationShutdown`.
+    super(modules, 'closes last');
   }
 
   async onApplicationShutdown(): Promise<void> {
     await Promise.all(this.connections.all.map(({ client }) => client.shutdown()));
-  }
-}
-
-/**
- * Lets other providers take locks in their own `onApplicationShutdown`. Nest orders that hook by a module's distance
- * from the root: version 10 calls the nearest last, and later ones the farthest, with global modules at `MAX_VALUE`.
- */
-function shutDownLast(modules: ModulesContainer): void {
-  for (const module of modules.values()) {
-    if (module.metatype === RedissonCoreModule) module.distance = module.distance >= Number.MAX_VALUE ? Infinity : -1;
   }
 }

@@ -1,20 +1,32 @@
 import 'reflect-metadata';
 import type { ModulesContainer } from '@nestjs/core';
+import { shared } from '../core/base/shared.js';
 import { ConfigError } from '../core/contract/errors.js';
 import type { ElectionOptions } from '../election/election.js';
 import type { ClientFinder } from './client-lookup.js';
 
-/** A method under `@WhileLeader`. */
-interface Candidate {
+/** One `@WhileLeader` on one method. */
+export interface Candidate {
+  /** The prototype that declares it. */
+  readonly target: object;
   readonly key: string | symbol;
   /** `Class.method`. */
   readonly label: string;
   readonly name: string;
+  readonly connection: string | undefined;
   readonly options: ElectionOptions;
   readonly clientOf: ClientFinder;
 }
 
+/** A candidate, on one of an app's objects. */
+export interface Member extends Candidate {
+  readonly instance: object;
+}
+
 const CANDIDATES = Symbol.for('nestjs-redisson:candidates');
+
+/** The prototypes with candidates that nothing has used yet. */
+const unused = shared('unused-candidates', () => new Set<object>());
 
 /** Those that an object inherits too. */
 function candidatesOf(object: object): readonly Candidate[] {
@@ -22,13 +34,27 @@ function candidatesOf(object: object): readonly Candidate[] {
 }
 
 /** It replaces what a base class declared for the same method. */
-export function addCandidate(prototype: object, candidate: Candidate): void {
-  const others = candidatesOf(prototype).filter(({ key }) => key !== candidate.key);
-  Reflect.defineMetadata(CANDIDATES, [...others, candidate], prototype);
+export function addCandidate(candidate: Candidate): void {
+  const { target, key } = candidate;
+  const others = candidatesOf(target).filter((other) => other.key !== key || other.target === target);
+  Reflect.defineMetadata(CANDIDATES, [...others, candidate], target);
+  unused.add(target);
 }
 
-/** The providers, controllers and modules of an app that have such methods. An alias does not count twice. */
-export function findCandidates(modules: ModulesContainer): Map<object, readonly Candidate[]> {
+/** For an object that is in an app or a unit test, or that has been reported. */
+export function noteUsed(instance: unknown): void {
+  for (let each = instance; each; each = Object.getPrototypeOf(each)) unused.delete(each);
+}
+
+/** Gives each one once in the life of the process. */
+export function takeUnusedCandidates(): Candidate[] {
+  const candidates = [...unused].flatMap((prototype) => candidatesOf(prototype).filter((c) => c.target === prototype));
+  unused.clear();
+  return candidates;
+}
+
+/** The candidates among the providers, controllers and modules of an app. An alias does not count twice. */
+export function findMembers(modules: ModulesContainer): Member[] {
   const found = new Map<object, readonly Candidate[]>();
   for (const { providers, controllers } of modules.values()) {
     for (const wrapper of [...providers.values(), ...controllers.values()]) {
@@ -36,11 +62,16 @@ export function findCandidates(modules: ModulesContainer): Map<object, readonly 
       if (typeof instance !== 'object' || instance === null) continue;
       const candidates = candidatesOf(instance);
       if (candidates.length === 0) continue;
+      noteUsed(instance);
       if (wrapper.isTransient || !wrapper.isDependencyTreeStatic()) throw notSingleton(candidates[0]);
       found.set(instance, candidates);
     }
   }
-  return found;
+  return [...found].flatMap(([instance, candidates]) => candidates.map((candidate) => ({ ...candidate, instance })));
+}
+
+export function isSameMethod(one: Member, other: Member): boolean {
+  return one.instance === other.instance && one.key === other.key;
 }
 
 function notSingleton({ label, name }: Candidate): ConfigError {

@@ -1,67 +1,92 @@
-import { Global, Inject, Module, type OnApplicationBootstrap, type OnModuleDestroy, type Type } from '@nestjs/common';
+import { Global, Inject, Module, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import type { RedissonClient } from '../client/redisson-client.js';
+import { sharedLog } from '../client/engine.js';
+import { printable } from '../core/base/text.js';
 import { WaitGroup } from '../core/base/wait-group.js';
-import type { LockBody } from '../core/contract/lock-handle.js';
-import type { Election } from '../election/election.js';
-import { findCandidates } from './candidates.js';
-
-const ELECTIONS = Symbol.for('nestjs-redisson:elections');
-
-/** The elections are kept on Nest's own object for the app, so that two copies of the package start each only once. */
-type App = ModulesContainer & { [ELECTIONS]?: { client: RedissonClient; election: Election }[] };
-
-export function haveElectionsStarted(app: App): boolean {
-  return app[ELECTIONS] !== undefined;
-}
-
-/**
- * Nest orders its hooks by a module's distance from the root. Every version starts the nearest last. Version 10 also
- * destroys the nearest last, and later ones first; they can be told by their global modules, which are at `MAX_VALUE`.
- */
-const NEAREST = -1;
-
-function nestModuleOf(app: App, type: Type): { distance: number }[] {
-  return [...app.values()].filter(({ metatype }) => metatype === type);
-}
+import { APP_CONNECTIONS, type AppConnections, RedissonCoreModule } from './app-connections.js';
+import {
+  type App,
+  distinctMethods,
+  ELECTIONS,
+  electionsOf,
+  haveElectionsStarted,
+  partiesOf,
+  startElection,
+} from './app-elections.js';
+import { findMembers, type Member } from './candidates.js';
+import { PlacedModule } from './hook-order.js';
+import { isHandler, isScheduled } from './other-decorators.js';
+import { reportUnusedCandidates } from './stray-candidate.js';
+import { guardTicks } from './ticks.js';
 
 /** Starts every `@WhileLeader` method's campaign, after the bootstrap hooks of all other modules. */
 @Global()
-@Module({})
-export class StartElectionsModule implements OnApplicationBootstrap {
-  constructor(@Inject(ModulesContainer) private readonly app: App) {
-    for (const module of nestModuleOf(app, StartElectionsModule)) module.distance = NEAREST;
+@Module({ imports: [RedissonCoreModule] })
+export class StartElectionsModule extends PlacedModule implements OnApplicationBootstrap {
+  private onStarted: (() => void) | undefined;
+  private readonly started = new Promise<void>((resolve) => (this.onStarted = resolve));
+
+  constructor(
+    @Inject(ModulesContainer) private readonly app: App,
+    @Inject(APP_CONNECTIONS) private readonly connections: AppConnections,
+  ) {
+    super(app, 'starts last');
+  }
+
+  /** The scheduler starts its timers in its own bootstrap hook, which comes before this module's. */
+  override onModuleInit(): void {
+    super.onModuleInit();
+    this.guardSchedules(findMembers(this.app));
   }
 
   onApplicationBootstrap(): void {
-    if (haveElectionsStarted(this.app)) return;
+    if (!haveElectionsStarted(this.app)) this.start();
+    this.onStarted?.();
+  }
+
+  private start(): void {
+    // Found afresh, since a hook may have loaded a module.
+    const members = findMembers(this.app);
     // All are checked before any starts, so that a failed start leaves no campaign behind.
-    const entries = [...findCandidates(this.app)].flatMap(([instance, candidates]) =>
-      candidates.map(({ key, name, options, clientOf }) => {
-        const client = clientOf(instance);
-        // A cluster refuses some names.
-        client.getFencedLock(name);
-        const body: LockBody<unknown> = (handle) => (instance as Record<typeof key, LockBody<unknown>>)[key](handle);
-        return { client, name, body, options };
-      }),
-    );
-    this.app[ELECTIONS] = entries.map(({ client, name, body, options }) => ({
-      client,
-      election: client.elect(name, body, options),
-    }));
+    this.guardSchedules(members);
+    const parties = partiesOf(members);
+    reportUnusedCandidates(this.connections);
+    for (const { label } of distinctMethods(members).filter(isHandler)) {
+      sharedLog.warn(
+        `${printable(label)} also serves a route, event or message. @WhileLeader does not guard those calls, which run on every instance. Use @WithLock for them, on a method of their own.`,
+      );
+    }
+    const excused = this.connections.all.filter(({ elections }) => elections === false).map(({ client }) => client);
+    this.app[ELECTIONS] = parties
+      .filter(({ client }) => !excused.includes(client) && !client.engine.coordinator.isClosing)
+      .map(startElection);
+  }
+
+  private guardSchedules(members: readonly Member[]): void {
+    for (const member of members.filter(isScheduled)) {
+      const elections = () => electionsOf(this.app, member);
+      guardTicks(member, {
+        all: () => elections().map(({ election }) => election),
+        answered: () => this.started.then(() => Promise.all(elections().map(async ({ answered }) => answered))),
+      });
+    }
   }
 }
 
 /** Ends their terms before any other module is destroyed, while what the leaders use is still open. */
 @Global()
-@Module({})
-export class StopElectionsModule implements OnModuleDestroy {
-  constructor(@Inject(ModulesContainer) private readonly app: App) {
-    for (const module of nestModuleOf(app, StopElectionsModule))
-      module.distance = module.distance >= Number.MAX_VALUE ? NEAREST : Infinity;
+@Module({ imports: [RedissonCoreModule] })
+export class StopElectionsModule extends PlacedModule implements OnModuleDestroy {
+  constructor(
+    @Inject(ModulesContainer) private readonly app: App,
+    @Inject(APP_CONNECTIONS) private readonly connections: AppConnections,
+  ) {
+    super(app, 'closes first');
   }
 
   async onModuleDestroy(): Promise<void> {
+    // An app can be closed while it starts, and `elect()` can be called at any time.
+    for (const { client } of this.connections.all) client.engine.coordinator.isClosing = true;
     const stops = (this.app[ELECTIONS] ?? []).map(({ client, election }) => {
       const stopping = new WaitGroup();
       stopping.track(election.stop());

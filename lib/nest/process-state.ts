@@ -5,6 +5,8 @@ import { shared } from '../core/base/shared.js';
 export interface Connection {
   readonly name: string | undefined;
   readonly client: RedissonClient;
+  /** False if its module keeps decorators from campaigning. */
+  readonly elections?: boolean;
 }
 
 interface ProcessState {

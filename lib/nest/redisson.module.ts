@@ -22,14 +22,23 @@ export interface ModuleExtras {
    * `@InjectRedissonClient(name)`, or a decorator's `connection`.
    */
   name?: string;
+  /**
+   * Whether `@WhileLeader` methods campaign through this module. Turn it off in commands and web-only instances, where
+   * their scheduled ticks are then skipped. `elect()` is not affected.
+   * @default true
+   */
+  elections?: boolean;
 }
+
+/** What a factory gives. Whether to campaign often depends on the environment, so it can say that too. */
+type FactoryOptions = RedissonOptions & Pick<ModuleExtras, 'elections'>;
 
 /** What `RedissonModule.forRoot` takes. */
 export interface RedissonModuleOptions extends RedissonOptions, ModuleExtras {}
 
 /** What `RedissonModule.forRootAsync` takes: `useFactory` with `inject`, or `useClass` or `useExisting`. */
 export interface RedissonModuleAsyncOptions
-  extends ConfigurableModuleAsyncOptions<RedissonOptions, 'createRedissonOptions'>, ModuleExtras {}
+  extends ConfigurableModuleAsyncOptions<FactoryOptions, 'createRedissonOptions'>, ModuleExtras {}
 
 /** A class for `forRootAsync`'s `useClass` or `useExisting`. */
 export interface RedissonOptionsFactory {
@@ -44,11 +53,18 @@ const Configurable: ConfigurableModuleCls<RedissonOptions, 'forRoot', 'createRed
   new ConfigurableModuleBuilder<RedissonOptions>({ optionsInjectionToken: OPTIONS })
     .setClassMethodName('forRoot')
     .setFactoryMethodName('createRedissonOptions')
-    .setExtras<ModuleExtras>({ isGlobal: true, name: undefined }, (module, { isGlobal, name }) =>
-      withClient(
-        { ...module, global: isGlobal !== false },
-        { name, input: OPTIONS, create: (options?: RedissonOptions) => connect(options, name) },
-      ),
+    .setExtras<ModuleExtras>(
+      { isGlobal: true, name: undefined, elections: undefined },
+      (module, { isGlobal, name, elections }) =>
+        withClient(
+          { ...module, global: isGlobal !== false },
+          {
+            name,
+            input: OPTIONS,
+            elections: (options?: FactoryOptions) => elections ?? options?.elections,
+            create: (options) => connect(options, name),
+          },
+        ),
     )
     .build().ConfigurableModuleClass;
 
@@ -56,7 +72,14 @@ function connect(options: RedissonModuleOptions | undefined, name: string | unde
   if (options?.name !== undefined)
     throw new ConfigError('name goes beside useFactory in forRootAsync(), not in the options that it gives.');
   // When another provider fails to start, Nest calls no hook that could close the connections.
-  return createClient(options, { connection: name, unref: true });
+  return createClient(withoutElections(options), { connection: name, unref: true });
+}
+
+function withoutElections(options: FactoryOptions | undefined): RedissonOptions | undefined {
+  if (!Object.hasOwn(options ?? {}, 'elections')) return options;
+  const copy = { ...options };
+  delete copy.elections;
+  return copy;
 }
 
 /** Provides `RedissonClient` and `LockService`, globally unless `isGlobal` is false, and closes them with the app. */

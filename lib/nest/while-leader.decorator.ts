@@ -7,6 +7,7 @@ import type { ElectionOptions } from '../election/election.js';
 import { ELECTION_EXAMPLE, electionEntries } from '../election/options.js';
 import { addCandidate } from './candidates.js';
 import { reportStrayInstances } from './stray-candidate.js';
+import { gated } from './ticks.js';
 import { connectionName } from './tokens.js';
 import { wrapMethod } from './wrap-method.js';
 
@@ -21,6 +22,8 @@ const SCHEMA = optionsOf({ ...electionEntries, connection: v.optional(connection
 /**
  * Calls the method each time that this instance of the app becomes the leader for `name`. The handle's `signal` aborts
  * when the term ends, and the method must then return. The campaign starts and stops with the app.
+ *
+ * Beside `@Cron`, `@Interval` or `@Timeout` it is called at each tick instead, and only on the leader.
  *
  * @example
  * class Outbox {@WhileLeader('relay') async relay({ signal, token }: LockHandle) {}}
@@ -40,9 +43,10 @@ export function WhileLeader(
   return wrapMethod('@WhileLeader', connection, ({ method, label, clientOf, target, key }) => {
     if (typeof target === 'function')
       throw new ConfigError(`${label} is static, and @WhileLeader needs a method of a provider.`, { lockName: name });
-    addCandidate(target, { key, label, name, clientOf, options: { ...checked, label: checked.label ?? label } });
-    reportStrayInstances(target, label, name);
-    // Left as it is, so that a unit test can call it with a handle of its own.
-    return method;
+    const options = { ...checked, label: checked.label ?? label };
+    const candidate = { target, key, label, name, connection, clientOf, options };
+    addCandidate(candidate);
+    reportStrayInstances(candidate);
+    return gated(method, key);
   });
 }

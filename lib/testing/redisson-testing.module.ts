@@ -19,7 +19,7 @@ export class RedissonTestingModule {
    * const module = await Test.createTestingModule({ imports: [RedissonTestingModule.forRoot()], providers: [Stock] }).compile();
    * module.get(TestLocks).holdElsewhere('stock');
    */
-  static forRoot({ isGlobal = true, ...options }: TestLocksOptions & ModuleExtras = {}): DynamicModule {
+  static forRoot({ isGlobal = true, elections, ...options }: TestLocksOptions & ModuleExtras = {}): DynamicModule {
     const token = getTestLocksToken(options.name);
     return withClient(
       {
@@ -28,7 +28,7 @@ export class RedissonTestingModule {
         providers: [{ provide: token, useFactory: () => new TestLocks(options) }],
         exports: [token],
       },
-      { name: options.name, input: token, create: ({ client }: TestLocks) => client },
+      { name: options.name, input: token, elections: () => elections, create: ({ client }: TestLocks) => client },
     );
   }
 }
