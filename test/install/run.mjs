@@ -78,6 +78,7 @@ const APPS = [
     title: 'Nest 11 with ioredis 5 and plain jest',
     packages: [
       ...nest(11),
+      '@nestjs/schedule@6',
       'ioredis@5',
       'reflect-metadata',
       'typescript@5.9',
@@ -89,15 +90,28 @@ const APPS = [
     module: 'commonjs',
     types: ['jest'],
     prepare(write) {
+      write('src/ticks.ts', fixture('ticks.ts'));
       write('src/unit.spec.ts', snippetsOf('docs/testing.md')[0]);
       write('src/real.spec.ts', "import { takeRealLock } from './app';\nit('takes a real lock', takeRealLock);\n");
     },
-    check: (exec) => exec('npx', ['jest', '--preset', 'ts-jest', '--roots', 'src']),
+    check(exec) {
+      exec('npx', ['jest', '--preset', 'ts-jest', '--roots', 'src']);
+      exec(process.execPath, ['out/ticks.js']);
+    },
   },
   {
     title: 'Nest 10 with the oldest ioredis',
-    packages: [...nest(10), 'ioredis@5.6.0', 'reflect-metadata@0.1', 'typescript@5.1', '@types/node@20.3'],
+    packages: [
+      ...nest(10),
+      '@nestjs/schedule@4',
+      'ioredis@5.6.0',
+      'reflect-metadata@0.1',
+      'typescript@5.1',
+      '@types/node@20.3',
+    ],
     module: 'commonjs',
+    prepare: (write) => write('src/ticks.ts', fixture('ticks.ts')),
+    check: (exec) => exec(process.execPath, ['out/ticks.js']),
   },
 ];
 
