@@ -1,5 +1,5 @@
 import type { Clock } from '../core/base/clock.js';
-import type { Answer, Wake } from '../core/contract/claim.js';
+import { type Outcome, outageOf, type Wake } from '../core/contract/claim.js';
 import { isOutage } from '../core/contract/errors.js';
 import { nextHolderId } from '../core/contract/holder-id.js';
 import { MemoryChannel } from './memory-channel.js';
@@ -83,10 +83,10 @@ export class MemoryFlight {
       ending: undefined as LoadEnding | undefined,
       isStored: false,
       isOvertaken: false,
-      attempt: async (lease: number): Promise<Answer> => {
-        const outcome = await request(() => this.attempt(load, lease, bidder.nextQuery()));
+      attempt: async (lease: number): Promise<Outcome> => {
+        const outcome = await request(() => this.attempt(load, lease, bidder.nextQuery())).catch(outageOf);
         if ('state' in outcome) return bidder.onResult(outcome) ? SERVED : claim.attempt(lease);
-        if (!outcome.granted && outcome.holder) bidder.onOtherLoad(outcome.holder, this.clock.now());
+        if (outcome.is === 'refused' && outcome.holder) bidder.onOtherLoad(outcome.holder, this.clock.now());
         return outcome;
       },
       watch: (wake: Wake) => this.channel.watch(wake),
@@ -118,19 +118,19 @@ export class MemoryFlight {
     return { ...result, state: time >= refreshAt && !this.liveHolder() ? 'due' : 'usable' };
   }
 
-  private attempt(load: Load, lease: number, query: Query): Answer | StoredResult {
+  private attempt(load: Load, lease: number, query: Query): Outcome | StoredResult {
     const result = this.result();
     const holder = this.liveHolder();
     const time = this.clock.now();
     if (query.to === 'refresh') {
-      if (result?.id !== query.id || result.state !== 'due') return { granted: false };
+      if (result?.id !== query.id || result.state !== 'due') return { is: 'refused' };
     } else if (result && result.id !== query.unusable) {
       if (result.state !== 'expired' || result.storedAt >= query.since) return result;
     }
-    if (holder) return { granted: false, holder: holder.id, retryIn: holder.expiresAt - time };
+    if (holder) return { is: 'refused', holder: holder.id, retryIn: holder.expiresAt - time };
     load.expiresAt = time + lease;
     this.holder = load;
-    return { granted: true };
+    return { is: 'granted' };
   }
 
   private isAlive(load: Load): boolean {

@@ -1,4 +1,4 @@
-import type { Answer, Released } from '../core/contract/claim.js';
+import type { Outcome, Released } from '../core/contract/claim.js';
 import { isOutage } from '../core/contract/errors.js';
 import { RedisHoldClaim } from '../primitives/redis-claim.js';
 import { RedisStore, type RedisStoreSettings } from '../primitives/redis-store.js';
@@ -55,14 +55,15 @@ class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
     return loadKey(this.redisKey.key);
   }
 
-  override async attempt(lease: number, willWait: boolean): Promise<Answer> {
-    const answer = await this.reportingOutage(super.attempt(lease, willWait));
-    if (answer.granted) {
-      // The queue takes a grant that no replica confirmed for an outage.
-      if (answer.unconfirmed) this.bidder.onOutage();
+  override async attempt(lease: number, willWait: boolean): Promise<Outcome> {
+    const answer = await super.attempt(lease, willWait);
+    // The queue takes a grant that no replica confirmed for an outage.
+    if (answer.is === 'outage' || answer.is === 'handed-back') this.bidder.onOutage();
+    if (answer.is === 'granted') {
       this.stamp = answer.token as number;
       return { ...answer, token: undefined };
     }
+    if (answer.is !== 'refused') return answer;
     const [, , time, found] = (await this.latestAcquire.reply) as Reply[];
     const result = resultOf(found);
     if (result) return this.bidder.onResult(result) ? SERVED : this.attempt(lease, willWait);

@@ -1,11 +1,11 @@
 /** What single flight asks of a store. Times are the store's own, and are only compared with each other. */
-import type { Answer, HoldClaim } from '../core/contract/claim.js';
+import type { Outcome, HoldClaim } from '../core/contract/claim.js';
 
 /** A result is kept at least this long, however short its `ttl`, so that a waiter who missed the message finds it. */
 export const SHORTEST_KEEP = 3000;
 
 /** An attempt's answer once its caller has left with a result. A refusal would make the rest of the queue wait. */
-export const SERVED: Answer = { granted: true };
+export const SERVED: Outcome = { is: 'granted' };
 
 export interface StoredResult {
   /** The id of the load that made it. */

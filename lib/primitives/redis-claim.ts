@@ -1,4 +1,12 @@
-import type { Answer, Claim, HoldClaim, Refused, Released, Wake } from '../core/contract/claim.js';
+import {
+  type Claim,
+  type HoldClaim,
+  NOT_NEEDED,
+  type Outcome,
+  outageOf,
+  type Released,
+  type Wake,
+} from '../core/contract/claim.js';
 import { isOutage, LockConflictError } from '../core/contract/errors.js';
 import { holderIdOf, nextSerial } from '../core/contract/holder-id.js';
 import type { Call } from '../redis/call.js';
@@ -68,20 +76,20 @@ export abstract class RedisClaim implements Claim {
     return markerKey(this.redisKey.tag, this.holderId);
   }
 
-  attempt(lease: number, willWait: boolean): Promise<Answer> {
+  attempt(lease: number, willWait: boolean): Promise<Outcome> {
     const call = (this.pending = this.acquire(lease, willWait));
     call.lateAfter = lease * ACQUIRE_SHARE;
     return call.reply.then(
       (reply) => {
         this.noteEnd(call);
-        if (reply === UNSENT) return { granted: false, withdrawn: true };
+        if (reply === UNSENT) return NOT_NEEDED;
         return Array.isArray(reply)
           ? this.refused(reply as [number, string?], willWait)
           : this.granted(call, reply as number);
       },
       (error: unknown) => {
         this.noteEnd(call);
-        throw error;
+        return outageOf(error);
       },
     );
   }
@@ -139,19 +147,20 @@ export abstract class RedisClaim implements Claim {
     this.inDoubt ||= call.inDoubt;
   }
 
-  protected refused([retryIn, holder]: [number, string?], willWait: boolean): Refused {
+  protected refused([retryIn, holder]: [number, string?], willWait: boolean): Outcome {
     this.leftTraces ||= willWait && this.waitsInRedis;
-    return { granted: false, holder, retryIn: delayOf(retryIn) };
+    return { is: 'refused', holder, retryIn: delayOf(retryIn) };
   }
 
-  private granted(call: Call, token: number): Answer | Promise<Answer> {
-    const conclude = (confirmed: boolean): Answer => {
+  private granted(call: Call, token: number): Outcome | Promise<Outcome> {
+    const conclude = (confirmed: boolean): Outcome => {
       // Otherwise a late copy could take the lock again after it is lost, and renewal would never notice.
       this.refuseLateCopies();
-      return { granted: true, token: token || undefined, unconfirmed: !confirmed, sentAt: call.sentAt };
+      if (!confirmed) return { is: 'handed-back', why: 'no-replica' };
+      return { is: 'granted', token: token || undefined, sentAt: call.sentAt };
     };
     this.leftTraces = true;
-    return this.redisKey.transport.confirm(call)?.then(conclude) ?? conclude(true);
+    return this.redisKey.transport.confirm(call)?.then(conclude, outageOf) ?? conclude(true);
   }
 }
 

@@ -1,11 +1,11 @@
-import type { Answer, HoldClaim, LockSource, LockState } from '../core/contract/claim.js';
+import { type HoldClaim, type LockSource, type LockState, type Outcome, outageOf } from '../core/contract/claim.js';
 import type { LockKind } from '../core/contract/options.js';
 import { canEvict, stateOf } from '../primitives/lock-shape.js';
 import type { MemoryConnection } from './memory-connection.js';
 import { Caller, modeOf } from './memory-lock.js';
 import type { MemoryEntry } from './memory-server.js';
 
-export const HELD_ELSEWHERE: Answer = { granted: false, holder: 'another process' };
+export const HELD_ELSEWHERE: Outcome = { is: 'refused', holder: 'another process' };
 
 /** One named lock in memory, as the core sees it. */
 export function memoryLockSource(connection: MemoryConnection, entry: MemoryEntry, kind: LockKind): LockSource {
@@ -32,12 +32,14 @@ export function memoryClaim(connection: MemoryConnection, entry: MemoryEntry, ca
   return {
     storedId: caller.holderId,
     attempt: (lease, willWait) =>
-      connection.request(name, () => {
-        entry.assertUsableAs(kind);
-        if (entry.outsiders === 0) return lock.attempt(caller, lease, willWait);
-        if (willWait) lock.enqueue(caller);
-        return HELD_ELSEWHERE;
-      }),
+      connection
+        .request(name, () => {
+          entry.assertUsableAs(kind);
+          if (entry.outsiders === 0) return lock.attempt(caller, lease, willWait);
+          if (willWait) lock.enqueue(caller);
+          return HELD_ELSEWHERE;
+        })
+        .catch(outageOf),
     watch: (wake) => (kind === 'fair' ? caller : entry).channel.watch(wake),
     whenReachable: (retry) => connection.whenReachable(retry),
     renew: (lease) => connection.requestNow(name, () => lock.renew(caller, lease)),

@@ -1,5 +1,5 @@
 import { LinkedList } from '../core/base/linked-list.js';
-import type { Answer } from '../core/contract/claim.js';
+import type { Outcome } from '../core/contract/claim.js';
 import { nextHolderId } from '../core/contract/holder-id.js';
 import type { LockKind } from '../core/contract/options.js';
 import { MemoryChannel } from '../flight/memory-channel.js';
@@ -46,19 +46,19 @@ export class MemoryLock {
     return this.isHeld() ? this.holders.latest() : undefined;
   }
 
-  attempt(caller: Caller, lease: number, willWait: boolean): Answer {
+  attempt(caller: Caller, lease: number, willWait: boolean): Outcome {
     const { kind } = caller;
     if (this.isBusyFor(caller)) {
       if (willWait) this.enqueue(caller);
-      return { granted: false, holder: THIS_PROCESS, retryIn: (this.expiry() ?? Infinity) - now() };
+      return { is: 'refused', holder: THIS_PROCESS, retryIn: (this.expiry() ?? Infinity) - now() };
     }
     this.dequeue(caller);
     if (kind === 'write') this.waitingWriter = undefined;
     this.mode = modeOf(kind);
     this.holders.set(caller.holderId, now() + lease);
-    if (kind !== 'fenced') return { granted: true };
+    if (kind !== 'fenced') return { is: 'granted' };
     this.lastToken = Math.max(this.lastToken + 1, Date.now() * 1000);
-    return { granted: true, token: this.lastToken };
+    return { is: 'granted', token: this.lastToken };
   }
 
   /** Records a caller who was refused and will ask again. */

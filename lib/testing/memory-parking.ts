@@ -1,4 +1,4 @@
-import type { HoldClaim } from '../core/contract/claim.js';
+import { type HoldClaim, outageOf } from '../core/contract/claim.js';
 import type { ParkedKind, Parking } from '../core/contract/parking.js';
 import { now } from './memory-clock.js';
 import type { MemoryConnection } from './memory-connection.js';
@@ -21,20 +21,18 @@ export function memoryParking(
     const resume = (lease: number) => {
       parkedUntil = lock.expiry() ?? 0;
       if (!lock.swap(parkedId, caller.holderId, now() + lease)) throw whenGone();
-      return { granted: true as const, token: kind === 'fenced' ? lock.lastToken : undefined };
+      return { is: 'granted' as const, token: kind === 'fenced' ? lock.lastToken : undefined };
     };
     return {
       ...memoryClaim(connection, entry, caller),
-      attempt: (lease) => connection.request(name, () => resume(lease)),
+      attempt: (lease) => connection.request(name, () => resume(lease)).catch(outageOf),
       abandon: () => Promise.resolve(void lock.swap(caller.holderId, parkedId, parkedUntil)),
     };
   }
 
   return {
     park: (claim, lease) =>
-      connection.request(name, () =>
-        lock.swap(claim.storedId ?? '', parkedId, now() + lease) ? { granted: true } : undefined,
-      ),
+      connection.request(name, () => (lock.swap(claim.storedId ?? '', parkedId, now() + lease) ? {} : undefined)),
     giveBack(claim) {
       lock.swap(parkedId, claim.storedId ?? '', Infinity);
       return claim.abandon();

@@ -1,4 +1,4 @@
-import type { Answer, Claim, HoldClaim } from '../core/contract/claim.js';
+import { type Claim, type HoldClaim, type Outcome, outageOf } from '../core/contract/claim.js';
 import {
   newPermitId,
   type PermitsClaim,
@@ -24,8 +24,8 @@ function requestsTo(connection: MemoryConnection, entry: MemoryEntry) {
     };
   const read = <T>(step: () => T) => connection.request(entry.name, checked(step));
   const change = <T>(step: () => T) => connection.change(entry.name, checked(step));
-  const claim = (attempt: (lease: number) => Answer, undo?: () => void): Claim => ({
-    attempt: (lease) => read(() => attempt(lease)),
+  const claim = (attempt: (lease: number) => Outcome, undo?: () => void): Claim => ({
+    attempt: (lease) => read(() => attempt(lease)).catch(outageOf),
     watch: (wake) => entry.channel.watch(wake),
     whenReachable: (retry) => connection.whenReachable(retry),
     abandon: () => Promise.resolve(undo?.()),
@@ -64,11 +64,11 @@ export function memorySemaphore(connection: MemoryConnection, entry: MemoryEntry
   const { counter } = entry;
   const newClaim = (permits: number) => {
     let granted = false;
-    const attempt = (): Answer => {
+    const attempt = (): Outcome => {
       if (entry.outsiders > 0) return HELD_ELSEWHERE;
       granted = (counter.value ?? 0) >= permits;
       if (granted) counter.add(-permits);
-      return { granted };
+      return { is: granted ? 'granted' : 'refused' };
     };
     return claim(attempt, () => granted && counter.add(permits));
   };
@@ -89,11 +89,11 @@ export function memoryPermitsClaim(
 ): PermitsClaim & HoldClaim {
   const { name, permits } = entry;
   const ids = Array.from({ length: count }, newPermitId);
-  const attempt = (lease: number): Answer => {
+  const attempt = (lease: number): Outcome => {
     permits.reclaim();
     prepare?.();
     if (entry.outsiders > 0) return HELD_ELSEWHERE;
-    return permits.take(ids, lease) ? { granted: true } : { granted: false, retryIn: permits.held.soonest() - now() };
+    return permits.take(ids, lease) ? { is: 'granted' } : { is: 'refused', retryIn: permits.held.soonest() - now() };
   };
   // A permit whose name has become a lock's is lost.
   const release = () => !entry.lock.isHeld() && permits.release(ids);
@@ -143,7 +143,8 @@ export function memoryLatch(connection: MemoryConnection, entry: MemoryEntry): S
   const state = () => ({ isOpen: (counter.value ?? 0) <= 0, round: String(counter.round) });
   return {
     ...storedCounter(connection, entry),
-    newClaim: (accepts) => claim(() => (entry.outsiders > 0 ? HELD_ELSEWHERE : { granted: accepts(state()) })),
+    newClaim: (accepts) =>
+      claim(() => (entry.outsiders > 0 ? HELD_ELSEWHERE : { is: accepts(state()) ? 'granted' : 'refused' })),
     trySet: (count) => change(() => nextRoundIf(counter.trySet(count, 0))),
     countDown: () => change(countDown),
     delete: () => change(() => nextRoundIf(counter.delete())),

@@ -116,7 +116,7 @@ it('a withdrawn acquire leaves the next one to store the number of permits', asy
   const inFlight = semaphore.getPermits();
   const attempt = gone.attempt(10_000, true);
   gone.withdraw();
-  expect(await attempt).toEqual({ granted: false, withdrawn: true });
+  expect(await attempt).toEqual({ is: 'not-needed' });
   await inFlight;
   await next.attempt(10_000, true);
   expect(await semaphore.getPermits()).toBe(2);

@@ -53,7 +53,7 @@ describe('under a backlog', () => {
     const [first, queued] = [claim('first'), claim('queued')];
     const attempts = [first, queued].map((each) => each.attempt(30_000, false));
     await queued.abandon();
-    expect(await Promise.all(attempts)).toMatchObject([{ granted: true }, { granted: false }]);
+    expect(await Promise.all(attempts)).toMatchObject([{ is: 'granted' }, { is: 'refused' }]);
     expect(await world.redis.keys(`*${world.name}queued*`)).toEqual([]);
   });
 });
@@ -63,7 +63,7 @@ describe('a dead socket', () => {
     const { proxy, claim } = await claimsOn(world);
     const droppedAt = proxy.dropReplyTo('acquire').then(() => performance.now());
     const answer = await claim().attempt(30_000, false);
-    expect(answer.granted && answer.sentAt).toBeLessThan(await droppedAt);
+    expect(answer.sentAt).toBeLessThan(await droppedAt);
   });
 
   it('leaves a renewal time for a second try, however long responseTimeout is', async (world) => {
@@ -130,7 +130,7 @@ describe('an outage', () => {
     await server.redis.config('SET', 'min-replicas-to-write', 1);
     let attempts = 0;
     const persevere = async (each) => {
-      while ((attempts++, !(await each.attempt(30_000, true).catch(() => undefined))))
+      while ((attempts++, (await each.attempt(30_000, true)).is === 'outage'))
         await new Promise((retry) => each.whenReachable(retry));
     };
     const waiting = times(500, (i) => persevere(claim(i)));
@@ -190,7 +190,7 @@ describe('a server with rules of its own', () => {
     const held = proxy.holdReplyTo(/\r\nevalsha\r\n.*\r\nrole\r\n/s);
     const attempt = claim().attempt(30_000, false);
     (await held)();
-    expect(await attempt).toMatchObject({ granted: true, unconfirmed: false });
+    expect(await attempt).toMatchObject({ is: 'granted' });
   });
 });
 

@@ -1,22 +1,28 @@
 /** What the core asks of a kind of lock. A claim makes single requests; loops and timers are the core's. */
 
-export interface Granted {
-  readonly granted: true;
-  readonly token?: number;
-  /** No replica confirmed it, so it must be handed back. */
-  readonly unconfirmed?: boolean;
-  /** When the first copy of the request left, if it may have queued in this process. The lease counts from then. */
-  readonly sentAt?: number;
-}
+import { isOutage, type RedisUnavailableError } from './errors.js';
 
-export interface Refused {
-  readonly granted: false;
-  readonly holder?: string;
-  /** When the obstacle will expire by itself, which no message announces. */
-  readonly retryIn?: number;
-  readonly queued?: Queued;
-  /** The attempt was never sent, so it says nothing of the name. */
-  readonly withdrawn?: boolean;
+/** How an attempt ended. `retryIn` is when the obstacle will end by itself, which no message announces. */
+export type Outcome =
+  // The lease counts from `sentAt`, which is given if the request may have queued in this process.
+  | { readonly is: 'granted'; readonly sentAt?: number; readonly token?: number }
+  // A grant that cannot be trusted. Whoever made the attempt must abandon the claim.
+  | { readonly is: 'handed-back'; readonly why: 'late' | 'no-replica' }
+  | { readonly is: 'refused'; readonly holder?: string; readonly retryIn?: number; readonly queued?: Queued }
+  // Nobody holds it, but somebody else goes first.
+  | { readonly is: 'not-our-turn'; readonly retryIn?: number; readonly queued?: Queued }
+  // Its caller no longer wants a grant, so this says nothing of the name.
+  | { readonly is: 'not-needed' }
+  | { readonly is: 'outage'; readonly error: RedisUnavailableError };
+
+export type Granted = Extract<Outcome, { is: 'granted' }>;
+
+export const NOT_NEEDED: Outcome = { is: 'not-needed' };
+
+/** For an attempt whose request failed. Any error but an outage is final, and is thrown again. */
+export function outageOf(error: unknown): Outcome {
+  if (isOutage(error)) return { is: 'outage', error };
+  throw error;
 }
 
 /** The client has a place in the name's queue of processes, which decides whose turn it is to ask. */
@@ -35,8 +41,6 @@ export interface Turns {
   /** Gives up any place or turn, and has the next in the queue watch over a turn that is under way. */
   leave(): Promise<void>;
 }
-
-export type Answer = Granted | Refused;
 
 export interface Released {
   /** False if the hold was already gone. */
@@ -61,7 +65,7 @@ export interface Claim {
    * `willWait` says that the caller will ask again, so a place in a queue is worth taking. `timesPassedOver` is how
    * often this client has seen the name go to somebody else since it last had it.
    */
-  attempt(lease: number, willWait: boolean, timesPassedOver?: number): Promise<Answer>;
+  attempt(lease: number, willWait: boolean, timesPassedOver?: number): Promise<Outcome>;
   /** The caller has gone, so an attempt that has not left this process need not. */
   withdraw?(): void;
   /** Calls `wake` once listening has begun, and whenever an attempt may now succeed. Returns a way to stop. */

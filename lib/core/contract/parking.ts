@@ -1,11 +1,14 @@
-import type { Granted, HoldClaim } from './claim.js';
+import type { HoldClaim } from './claim.js';
 
 export type ParkedKind = 'plain' | 'fenced';
 
 /** A plain or fenced lock's place between two holders, under an id that no process renews. */
 export interface Parking {
   /** Moves the claim's hold to the parked id, for exactly `lease`. `undefined` if the hold is gone. */
-  park(claim: HoldClaim, lease: number): Promise<Granted | undefined>;
+  park(
+    claim: HoldClaim,
+    lease: number,
+  ): Promise<{ readonly sentAt?: number; readonly unconfirmed?: boolean } | undefined>;
   /** Frees the lock after a `park` that failed, whichever of the two ids holds it. */
   giveBack(claim: HoldClaim): Promise<void>;
   /**

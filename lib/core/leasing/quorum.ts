@@ -1,6 +1,14 @@
 import { Alarm, now } from '../base/clock.js';
 import type { WaitGroup } from '../base/wait-group.js';
-import type { Answer, HoldClaim, LockSource, LockState, Released, Wake } from '../contract/claim.js';
+import {
+  type HoldClaim,
+  type LockSource,
+  type LockState,
+  type Outcome,
+  outageOf,
+  type Released,
+  type Wake,
+} from '../contract/claim.js';
 import { isOutage } from '../contract/errors.js';
 
 const CLOCK_DRIFT = 0.01;
@@ -67,22 +75,22 @@ class QuorumClaim implements HoldClaim {
     private readonly works: readonly WaitGroup[],
   ) {}
 
-  async attempt(lease: number): Promise<Answer> {
+  async attempt(lease: number): Promise<Outcome> {
     const majority = majorityOf(this.servers);
     this.members = this.servers.map((server) => server.newClaim());
     this.unreachable = [];
     const askedAt = now();
-    const attempts = this.members.map((member) => member.attempt(lease, false));
-    this.members.forEach((member, i) => {
-      attempts[i].catch((error: unknown) => {
-        if (isOutage(error)) this.unreachable.push(member);
-      });
+    const attempts = this.members.map(async (member) => {
+      const outcome = await member.attempt(lease, false);
+      if (outcome.is !== 'outage') return outcome;
+      this.unreachable.push(member);
+      throw outcome.error;
     });
-    const { ayes, noes, errors } = await vote(attempts, ({ granted }) => granted, this.patience);
-    const grants = ayes.filter((aye) => aye.granted);
-    if (grants.length >= majority) {
-      const sentAt = Math.min(...grants.map((grant) => grant.sentAt ?? askedAt));
-      return { granted: true, sentAt, unconfirmed: grants.some(({ unconfirmed }) => unconfirmed) };
+    const isAye = ({ is }: Outcome) => is === 'granted' || is === 'handed-back';
+    const { ayes, noes, errors } = await vote(attempts, isAye, this.patience);
+    if (ayes.length >= majority) {
+      const sentAt = Math.min(...ayes.map((aye) => (aye.is === 'granted' && aye.sentAt) || askedAt));
+      return ayes.find(({ is }) => is === 'handed-back') ?? { is: 'granted', sentAt };
     }
 
     // Servers that have not answered may only be far away, so the next vote waits longer for them.
@@ -90,9 +98,10 @@ class QuorumClaim implements HoldClaim {
       this.patience = Math.min(this.patience * 2, LONGEST_PATIENCE);
     }
     this.abandon().catch(() => undefined);
-    if (errors.length > this.servers.length - majority || noes.length === 0) throw errors.find(isOutage) ?? errors[0];
+    if (errors.length > this.servers.length - majority || noes.length === 0)
+      return outageOf(errors.find(isOutage) ?? errors[0]);
     // Rivals that split the vote must not come back in step.
-    return ayes.length > 0 ? { ...noes[0], granted: false, retryIn: 50 + Math.random() * 200 } : noes[0];
+    return ayes.length > 0 ? { ...noes[0], is: 'refused', retryIn: 50 + Math.random() * 200 } : noes[0];
   }
 
   withdraw(): void {

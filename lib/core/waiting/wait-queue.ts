@@ -3,8 +3,8 @@ import { LinkedList } from '../base/linked-list.js';
 import { quote } from '../base/text.js';
 import type { WaitGroup } from '../base/wait-group.js';
 import { Busy, LONG_WAIT } from '../contract/busy.js';
-import type { Claim, Granted, Queued, Refused, Released } from '../contract/claim.js';
-import { isOutage, RedisUnavailableError } from '../contract/errors.js';
+import type { Claim, Outcome, Queued, Released } from '../contract/claim.js';
+import { RedisUnavailableError } from '../contract/errors.js';
 import { leaseToAskFor, type Sharing } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
 import type { CoreSettings } from '../contract/settings.js';
@@ -259,15 +259,22 @@ export class WaitQueue<C extends Claim> {
     this.stopAwaitingRecovery();
     waiter.claim.attempt(lease, willWait, this.timesPassedOver).then(
       (answer) => {
-        if (answer.granted) this.onGranted(waiter, answer, answer.sentAt ?? sentAt, lease);
-        else if (answer.withdrawn) this.pacing.askNow();
+        if (answer.is === 'outage') {
+          this.onFailed(waiter, answer.error, sentAt);
+          return this.conclude(waiter);
+        }
+        const isGrant = answer.is === 'granted' || answer.is === 'handed-back';
+        if (isGrant) this.onGranted(waiter, answer, (answer.is === 'granted' && answer.sentAt) || sentAt, lease);
+        else if (answer.is === 'not-needed') this.pacing.askNow();
         else this.onRefused(waiter, answer);
         // It asked on behalf of an overdue caller, and so has yet to join Redis's queue.
-        if (!answer.granted && !willWait && sentAt < waiter.deadline) this.pacing.askNow();
+        if (!isGrant && !willWait && sentAt < waiter.deadline) this.pacing.askNow();
         this.conclude(waiter);
       },
       (error: unknown) => {
-        this.onFailed(waiter, error, sentAt);
+        this.status = UNKNOWN;
+        this.pacing.askNow();
+        waiter.reject(error);
         this.conclude(waiter);
       },
     );
@@ -291,7 +298,9 @@ export class WaitQueue<C extends Claim> {
     this.workOf(waiter).end();
   }
 
-  private onGranted(waiter: QueuedWaiter<C>, { token, unconfirmed }: Granted, sentAt: number, lease: number): void {
+  private onGranted(waiter: QueuedWaiter<C>, answer: Outcome, sentAt: number, lease: number): void {
+    const unconfirmed = answer.is === 'handed-back';
+    const token = answer.is === 'granted' ? answer.token : undefined;
     const claim = waiter.takeClaim() as C;
     const time = this.host.clock.now();
     const isTooLate = time >= usableUntil(sentAt, lease, claim);
@@ -327,7 +336,9 @@ export class WaitQueue<C extends Claim> {
     this.waiters.push(waiter);
   }
 
-  private onRefused(waiter: QueuedWaiter<C>, { holder, retryIn, queued }: Refused): void {
+  private onRefused(waiter: QueuedWaiter<C>, answer: Outcome & { is: 'refused' | 'not-our-turn' }): void {
+    const { retryIn, queued } = answer;
+    const holder = answer.is === 'refused' ? answer.holder : undefined;
     const busy = new Busy(this.name, holder);
     this.status = { is: 'busy', busy, knownUntil: queued?.behind === 'holder' ? this.host.clock.now() : Infinity };
     this.blocked = true;
@@ -345,13 +356,7 @@ export class WaitQueue<C extends Claim> {
     (this.listener ??= new Listener(this)).queued(queued);
   }
 
-  private onFailed(waiter: QueuedWaiter<C>, error: unknown, sentAt: number): void {
-    if (!isOutage(error)) {
-      this.status = UNKNOWN;
-      this.pacing.askNow();
-      waiter.reject(error);
-      return;
-    }
+  private onFailed(waiter: QueuedWaiter<C>, error: RedisUnavailableError, sentAt: number): void {
     this.onOutage(error, sentAt);
     if (this.sharing !== 'exclusive' && !waiter.settled) (this.unanswered ??= new Set()).add(waiter);
     // The connection's one back-off serves all names, where a timer for each would swamp the process.

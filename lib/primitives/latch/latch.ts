@@ -1,4 +1,4 @@
-import type { Claim } from '../../core/contract/claim.js';
+import { type Claim, NOT_NEEDED, outageOf } from '../../core/contract/claim.js';
 import { nextHolderId } from '../../core/contract/holder-id.js';
 import type { LatchState, StoredLatch } from '../../core/contract/store.js';
 import type { Call } from '../../redis/call.js';
@@ -18,11 +18,13 @@ export class RedisLatch extends RedisCounter<'countDown'> implements StoredLatch
     const { transport, name, key } = this.redisKey;
     let call: Call | undefined;
     return {
-      attempt: async () => {
+      attempt: () => {
         call = transport.call(latch.state, name, keysOf(this.redisKey));
-        const [count, round] = (await call.reply) as [number?, string?];
-        if (count === undefined) return { granted: false, withdrawn: true };
-        return { granted: accepts({ isOpen: count <= 0, round: round || undefined }) };
+        return call.reply.then((reply) => {
+          const [count, round] = reply as [number?, string?];
+          if (count === undefined) return NOT_NEEDED;
+          return { is: accepts({ isOpen: count <= 0, round: round || undefined }) ? 'granted' : 'refused' };
+        }, outageOf);
       },
       withdraw: () => call?.withdraw([]),
       watch: (wake) => transport.watch(latchChannel(key), wake),

@@ -1,4 +1,4 @@
-import type { Granted, HoldClaim, Refused, Released } from '../../core/contract/claim.js';
+import type { HoldClaim, Outcome, Released } from '../../core/contract/claim.js';
 import { isOutage } from '../../core/contract/errors.js';
 import type { ParkedKind, Parking } from '../../core/contract/parking.js';
 import type { Call } from '../../redis/call.js';
@@ -54,9 +54,9 @@ class ResumingClaim extends FencedClaim {
     return send(parking.resume, this.parked, this.holderId, [this.parkedUntil, this.marker], args);
   }
 
-  protected override refused([code]: [number, string?]): Refused {
+  protected override refused([code]: [number, string?]): Outcome {
     if (code === GONE) throw this.whenGone();
-    return { granted: false };
+    return { is: 'refused' };
   }
 
   /** A ticket whose caller got the lock is spent, even if the release has to be repeated. */
@@ -74,11 +74,11 @@ export class RedisParking implements Parking {
 
   constructor(private readonly parked: Parked) {}
 
-  async park(claim: HoldClaim, lease: number): Promise<Granted | undefined> {
+  async park(claim: HoldClaim, lease: number): ReturnType<Parking['park']> {
     const call = send(parking.park, this.parked, idOf(claim), [], [lease]);
     if ((await call.reply) === GONE) return undefined;
     const isConfirmed = (await this.parked.redisKey.transport.confirm(call)) ?? true;
-    return { granted: true, unconfirmed: !isConfirmed, sentAt: call.sentAt };
+    return { unconfirmed: !isConfirmed, sentAt: call.sentAt };
   }
 
   async giveBack(claim: HoldClaim): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Answer } from '../../core/contract/claim.js';
+import type { Outcome } from '../../core/contract/claim.js';
 import type { Call } from '../../redis/call.js';
 import {
   processQueueKey,
@@ -47,13 +47,13 @@ class ReadClaim extends RedisHoldClaim {
   }
 }
 
-function sawOnlyDeadReaders(answer: Answer): boolean {
-  return !answer.granted && answer.holder === undefined && answer.retryIn !== undefined && !answer.queued;
+function sawOnlyDeadReaders(answer: Outcome): boolean {
+  return answer.is === 'refused' && answer.holder === undefined && answer.retryIn !== undefined && !answer.queued;
 }
 
 class WriteClaim extends TurnTakingClaim {
   /** One call removes only so many dead readers. Busy must mean that a live one was seen, so this asks until it knows. */
-  override attempt(lease: number, willWait: boolean, timesPassedOver?: number): Promise<Answer> {
+  override attempt(lease: number, willWait: boolean, timesPassedOver?: number): Promise<Outcome> {
     return super
       .attempt(lease, willWait, timesPassedOver)
       .then((answer) => (sawOnlyDeadReaders(answer) ? this.attempt(lease, willWait, timesPassedOver) : answer));

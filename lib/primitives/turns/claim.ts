@@ -1,4 +1,4 @@
-import type { Answer, Queued, Refused, Released, Turns } from '../../core/contract/claim.js';
+import type { Outcome, Queued, Released, Turns } from '../../core/contract/claim.js';
 import { callsNextInTurn, turnTakingIdOf } from '../../core/contract/holder-id.js';
 import type { Call } from '../../redis/call.js';
 import { turnChannel } from '../../redis/keys.js';
@@ -34,7 +34,7 @@ export abstract class TurnTakingClaim extends RedisHoldClaim {
   private hasJoined = false;
   private turnsWaited = 0;
 
-  override attempt(lease: number, willWait: boolean, timesPassedOver = 0): Promise<Answer> {
+  override attempt(lease: number, willWait: boolean, timesPassedOver = 0): Promise<Outcome> {
     this.staysOutside = !this.redisKey.transport.canListen && timesPassedOver < PASSED_OVER_BEFORE_JOINING;
     return super.attempt(lease, willWait);
   }
@@ -60,15 +60,16 @@ export abstract class TurnTakingClaim extends RedisHoldClaim {
     return callsNextInTurn(holder);
   }
 
-  protected override refused(reply: [number, string?], willWait: boolean): Refused {
+  protected override refused(reply: [number, string?], willWait: boolean): Outcome {
     const refusal = super.refused(reply, willWait);
+    if (refusal.is !== 'refused') return refusal;
     const { holder } = refusal;
     this.turnsWaited = holder === '' ? this.turnsWaited + 1 : 0;
     if (!willWait || holder === undefined) return refusal;
     this.hasJoined = !this.staysOutside;
     const mustPoll = this.hasJoined && !this.redisKey.transport.canListen;
     const retryIn = mustPoll ? POLL_IN_QUEUE : refusal.retryIn;
-    if (holder === '') return { ...refusal, retryIn, holder: undefined, queued: this.queued('turn') };
+    if (holder === '') return { is: 'not-our-turn', retryIn, queued: this.queued('turn') };
     return { ...refusal, retryIn, queued: this.queued(this.callsNext(holder) ? 'holder' : 'outsider') };
   }
 
