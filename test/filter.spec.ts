@@ -66,7 +66,7 @@ describe("a library's handler", () => {
     return app.get(ExternalContextCreator).create(consumer, consumer.handle, 'handle', ...Array(5), type);
   }
 
-  for (const type of ['rmq', undefined]) {
+  for (const type of ['rmq', 'rpc', undefined]) {
     it(`fails with the error itself, which is logged, in a context of type ${type}`, async (world) => {
       const handle = await handlerOf(world, type);
       expect(await failureOf(handle({}, { status: 'paid' }))).toBeInstanceOf(LockBusyError);

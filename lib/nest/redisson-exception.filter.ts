@@ -102,6 +102,9 @@ function transportOf(host: ArgumentsHost): Transport {
 }
 
 function rpcTransportOf(args: unknown[]): Transport {
+  // A library may call its own handlers 'rpc'. Before Nest 12 an Observable is a result there, however it ends, and
+  // nothing but the filter's caller shows the difference.
+  if (new Error().stack?.includes('ExternalExceptionsHandler')) return 'other';
   if (args.some((arg) => hasMethod(arg, 'sendMetadata'))) return 'grpc';
   const context = args[1] as { getMessage(): { properties?: { replyTo?: string } } };
   return hasMethod(context, 'getChannelRef') && !context.getMessage().properties?.replyTo ? 'rabbit event' : 'rpc';
