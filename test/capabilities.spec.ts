@@ -168,6 +168,12 @@ describe('replies', () => {
     ['ERR WAIT cannot be used with replica instances.', 'misrouted'],
     ['ERR WAIT cannot be used with slave instances.', 'misrouted'],
     ["NOPERM No permissions to access the 'same slot' key", 'refused'],
+    ["ERR command 'WAIT' not support for your account", 'refused'],
+    ["ERR Command is not available: 'WAIT'", 'refused'],
+    ['ERR max daily request limit exceeded', 'refused'],
+    ['ERR service is not available', 'unknown'],
+    ['ERR Exceeded limit of IAM Authentication requests', 'unknown'],
+    ['ERR lost the connection to one node', 'unknown'],
   ])('%s is %s', (reply, kind) => {
     expect(Failure.ofReply(reply).kind).toBe(kind);
   });

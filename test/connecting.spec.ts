@@ -167,8 +167,10 @@ describe('transports', () => {
     const misnamed = { tls: { ca, servername: 'other.example' } };
 
     await works(await connect(world, { address, redisOptions: { tls: { ca } } }));
-    await expect(connect(world, { address })).rejects.toThrow(/self.signed/);
-    await expect(connect(world, { address, redisOptions: misnamed })).rejects.toThrow(/altnames/);
+    await expect(connect(world, { address })).rejects.toThrow(
+      /self.signed.*redisOptions.tls.ca.*sslVerificationMode: 'NONE'/,
+    );
+    await expect(connect(world, { address, redisOptions: misnamed })).rejects.toThrow(/altnames.*servername.*CA_ONLY/);
     await works(await connect(world, { address, redisOptions: misnamed, sslVerificationMode: 'CA_ONLY' }));
     await works(await connect(world, { address, sslVerificationMode: 'NONE' }));
 

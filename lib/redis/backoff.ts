@@ -1,4 +1,7 @@
+import { runBlank } from '../core/base/blank-context.js';
 import { Alarm, type Clock, now, systemClock } from '../core/base/clock.js';
+import type { Call } from './call.js';
+import type { Operation, Reply } from './script.js';
 import type { Topology } from './topology.js';
 
 const SHORTEST_DELAY = 40;
@@ -12,23 +15,30 @@ const backgroundClock: Clock = {
   setTimeout: (callback, ms, argument) => systemClock.setTimeout(callback, ms, argument).unref(),
 };
 
+/** What a sleeper was trying: a wait for a lock, a subscription, or one operation. */
+type Kind = 'wait' | 'subscription' | Operation;
+
 interface Sleeper {
+  readonly kind: Kind;
   readonly slot: number;
   readonly retry: () => void;
+  /** Of what a wait is for. */
+  readonly name?: string;
 }
 
 /**
- * Paces everything that waits for one master to recover. After each delay one sleeper is woken to try it, and the
- * rest are woken when a request succeeds. So an outage costs the same however many wait.
+ * Paces everything that waits for one master to recover. After each delay one sleeper of each kind is woken to try
+ * it, and the rest of a kind are woken when that kind succeeds. So an outage costs the same however many wait, also
+ * while other requests succeed, as reads do on a full Redis.
  */
 class Backoff {
-  private readonly sleepers = new Set<Sleeper>();
+  private readonly sleepers = new Map<Kind, Set<Sleeper>>();
+  /** Who was last woken to try, for kinds with more asleep. One success after each delay wakes those. */
+  private readonly probes = new Map<Kind, Sleeper>();
   private readonly alarm: Alarm;
   private troubleSince = 0;
   private lastFailureAt = -Infinity;
   private retryAt = 0;
-  /** One success after each delay wakes everyone. Otherwise a failing key would be retried as fast as others succeed. */
-  private awaitsSuccess = false;
 
   constructor(clock: Clock) {
     this.alarm = new Alarm(() => this.probe(), clock);
@@ -42,39 +52,50 @@ class Backoff {
     return this.nextTry(time);
   }
 
-  succeeded(): void {
-    if (!this.awaitsSuccess) return;
-    this.awaitsSuccess = false;
-    this.wakeAll(() => true);
+  succeeded(kind: Kind): void {
+    if (this.probes.delete(kind)) this.wakeAll((sleeper) => sleeper.kind === kind);
+  }
+
+  answered({ operation, lockName }: Call, reply: Reply): void {
+    if (this.probes.size === 0) return;
+    this.succeeded(operation);
+    // A full Redis still says that a lock is busy, so that counts only from the wait that was sent to find out.
+    const isGrant = operation.grants && !Array.isArray(reply);
+    if (isGrant || this.probes.get('wait')?.name === lockName) this.succeeded('wait');
   }
 
   /** Notes a failure, and calls `retry` once when it is worth trying again. Returns a way to cancel. */
-  sleep(slot: number, retry: () => void): () => void {
-    const sleeper = { slot, retry };
-    this.sleepers.add(sleeper);
+  sleep(sleeper: Sleeper): () => void {
+    const { kind } = sleeper;
+    this.sleepers.set(kind, (this.sleepers.get(kind) ?? new Set<Sleeper>()).add(sleeper));
     this.alarm.ringBy(this.failed());
     return () => void this.remove(sleeper);
   }
 
-  wakeAll(isChosen: (slot: number) => boolean): void {
-    for (const sleeper of [...this.sleepers]) if (isChosen(sleeper.slot) && this.remove(sleeper)) sleeper.retry();
+  wakeAll(isChosen: (sleeper: Sleeper) => boolean): void {
+    this.wake([...this.sleepers.values()].flatMap((ofKind) => [...ofKind].filter(isChosen)));
   }
 
   private probe(): void {
-    const [first] = this.sleepers;
-    this.awaitsSuccess = true;
     this.alarm.ringBy(this.nextTry(now()));
-    this.remove(first);
-    first.retry();
+    for (const [kind, [first]] of this.sleepers) this.probes.set(kind, first);
+    this.wake([...this.probes.values()]);
+  }
+
+  private wake(sleepers: readonly Sleeper[]): void {
+    // Not in the context of the call whose answer woke them.
+    runBlank(() => sleepers.forEach((sleeper) => this.remove(sleeper) && sleeper.retry()));
   }
 
   private remove(sleeper: Sleeper): boolean {
-    const wasAsleep = this.sleepers.delete(sleeper);
-    if (this.sleepers.size === 0) {
-      this.alarm.cancel();
-      this.awaitsSuccess = false;
+    const ofKind = this.sleepers.get(sleeper.kind);
+    if (!ofKind?.delete(sleeper)) return false;
+    if (ofKind.size === 0) {
+      this.sleepers.delete(sleeper.kind);
+      this.probes.delete(sleeper.kind);
     }
-    return wasAsleep;
+    if (this.sleepers.size === 0) this.alarm.cancel();
+    return true;
   }
 
   /** The delay grows with the age of the trouble. Jitter keeps a fleet from coming back in step. */
@@ -101,12 +122,13 @@ export class Backoffs {
   }
 
   /** Calls `retry` once, when the slot's master is worth asking again. Returns a way to cancel. */
-  whenReachable(slot: number, retry: () => void): () => void {
-    return this.of(this.topology.masterOf(slot)).sleep(slot, retry);
+  whenReachable(sleeper: Sleeper): () => void {
+    return this.of(this.topology.masterOf(sleeper.slot)).sleep(sleeper);
   }
 
   /** Wakes those whose slot has another master. */
   realign(): void {
-    for (const [master, backoff] of this.byMaster) backoff.wakeAll((slot) => this.topology.masterOf(slot) !== master);
+    for (const [master, backoff] of this.byMaster)
+      backoff.wakeAll(({ slot }) => this.topology.masterOf(slot) !== master);
   }
 }

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers';
+import { runBlank } from '../core/base/blank-context.js';
 import { Alarm, now } from '../core/base/clock.js';
 import { closedError } from '../core/contract/errors.js';
 import type { Backoffs } from './backoff.js';
@@ -50,7 +51,7 @@ export class Batcher implements Outcomes {
   submit(call: Call): void {
     if (this.closed) return call.reject(closedError(call.lockName));
     const master = this.topology.masterOf(call.slot);
-    if (master === undefined) return void this.submitAfterLookup(call);
+    if (master === undefined) return void runBlank(() => this.submitAfterLookup(call));
     const lanes = this.lanes.get(master) ?? this.openLanes(master);
     (call.operation.grants ? lanes.grants : lanes.commands).submit(call);
   }
@@ -65,28 +66,27 @@ export class Batcher implements Outcomes {
   }
 
   answered(batch: Batch, master: string | undefined, replies: readonly Reply[]): void {
-    let isWorking = false;
+    const backoff = this.backoffs.of(master);
     for (let i = 0; i < batch.length; i++) {
       const reply = replies[i];
       if (Array.isArray(reply) && reply[0] === FAILED) {
-        const failure = Failure.ofReply(String(reply[1]));
+        const failure = Failure.ofReply(String(reply[1]), 'raised');
         this.reroute(master, failure);
         this.retryOrReject(batch[i], failure);
       } else {
-        isWorking = true;
         batch[i].resolve(reply);
+        backoff.answered(batch[i], reply);
       }
     }
-    if (isWorking) this.backoffs.of(master).succeeded();
   }
 
   failed(batch: Batch, master: string, failure: Failure): void {
     const { kind, message } = failure;
     const [first] = batch;
-    // Operations catch their own errors, so a refusal of the whole script call is about its keys.
-    const isRefused = kind === 'crossslot' || (kind === 'refused' && !failure.isAboutCredentials);
+    // Operations catch their own errors, so an error for the whole script call may be about its keys.
+    const isRefused = kind === 'crossslot' || kind === 'unknown' || (kind === 'refused' && !failure.isAboutCredentials);
     const mayPassAlone = batch.length > 1 && (isRefused || kind === 'migrating' || message.startsWith('TRYAGAIN'));
-    if (mayPassAlone && isRefused && !message.startsWith('NOPERM')) first.connection?.capabilities.noteShards();
+    if (mayPassAlone && isRefused && !message.startsWith('NOPERM')) first.connection?.capabilities.suspectShards();
 
     if (failure.isAboutCredentials && batch.every(({ failures }) => failures === 0)) {
       // The connection's token may have expired, and a new connection asks for a fresh one.
@@ -98,6 +98,7 @@ export class Batcher implements Outcomes {
     } else if (kind === 'noscript' || mayPassAlone) {
       for (const call of batch) {
         call.alone ||= mayPassAlone;
+        call.inDoubt ||= failure.mayHaveRun;
         this.submit(call);
       }
     } else if (kind === 'migrating' && this.topology instanceof ClusterTopology && !first.confirmation) {
@@ -146,19 +147,20 @@ export class Batcher implements Outcomes {
   }
 
   private reroute(master: string | undefined, failure: Failure): void {
-    if (isFinal(failure)) return;
+    if (failure.isFinal) return;
     this.topology.refresh().catch(() => undefined);
     // On a cluster the server is still the master of other slots, and the new map leads away from it.
     if (failure.kind !== 'misrouted' || master === undefined || this.topology.isCluster) return;
     // Left to the next turn, so that answers which have already arrived are read first.
     const stale = [this.commands.current(master), this.grants?.pool.current(master)];
-    setImmediate(() => stale.forEach((connection) => connection?.end(new Failure('dropped', failure.message))));
+    const endAll = () => stale.forEach((connection) => connection?.end(new Failure('dropped', failure.message)));
+    runBlank(() => setImmediate(endAll));
   }
 
   private retryOrReject(call: Call, failure: Failure): void {
     const { kind } = failure;
     call.noteFailure();
-    call.inDoubt ||= kind === 'dropped' || kind === 'silent';
+    call.inDoubt ||= failure.mayHaveRun;
     if (this.closed) call.reject(closedError(call.lockName));
     else if (!this.deservesRetry(call, failure)) this.reject(call, failure);
     else if (call.failures === 1 && kind === 'dropped') this.submit(call);
@@ -167,7 +169,7 @@ export class Batcher implements Outcomes {
 
   private deservesRetry(call: Call, failure: Failure): boolean {
     const { kind } = failure;
-    if (isFinal(failure)) return false;
+    if (failure.isFinal) return false;
     if ((call.persistence === 'brief' || call.persistence === 'none') && (kind === 'silent' || kind === 'slow'))
       return false;
     // Riding out an outage is the wait loop's job, within the caller's waitTime.
@@ -199,7 +201,9 @@ export class Batcher implements Outcomes {
       this.reject(call, failure);
     };
     const alarm = new Alarm(isBrief ? resend : giveUp);
-    const stopWaiting = isBrief ? undefined : this.backoffs.whenReachable(call.slot, resend);
+    const stopWaiting = isBrief
+      ? undefined
+      : this.backoffs.whenReachable({ kind: call.operation, slot: call.slot, retry: resend });
     alarm.ringBy(isBrief ? now() + SECOND_TRY_DELAY : this.deadlineOf(call));
     this.parked.set(call, unpark);
   }
@@ -210,6 +214,3 @@ export class Batcher implements Outcomes {
 }
 
 const hasOneRetry = ({ operation, persistence }: Call): boolean => operation.grants === true || persistence === 'none';
-
-/** The server would answer the same again. */
-const isFinal = ({ kind }: Failure): boolean => kind === 'conflict' || kind === 'refused' || kind === 'crossslot';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout } from 'node:timers';
 import type { Redis } from 'ioredis';
+import { systemClock } from '../core/base/clock.js';
 import { ClusterNodeFailure, Failure } from './failures.js';
 import { ask, fieldOf, type Replication, replicationOf } from './server.js';
 
@@ -22,6 +22,8 @@ export class Capabilities {
   /** Unknown until a `WAIT` has been answered or refused. */
   canWait: boolean | undefined;
   allowsUndeclaredKeys = false;
+  /** Runs the probe for shards again. */
+  probeAgain: (() => void) | undefined;
 
   constructor(public scriptReach: ScriptReach = 'key') {}
 
@@ -30,15 +32,19 @@ export class Capabilities {
     return this.scriptReach !== 'any' || !this.allowsUndeclaredKeys;
   }
 
-  /** To be called on a `crossslot` failure: a service can be given shards while it runs. */
-  noteShards(): void {
-    if (this.scriptReach === 'any') this.scriptReach = 'key';
+  /** To be called when a batch fails as a whole: a service can be given shards while it runs. */
+  suspectShards(): void {
+    if (this.scriptReach !== 'any') return;
+    this.scriptReach = 'key';
+    this.probeAgain?.();
   }
 
   /** How many replicas have this connection's writes, or `undefined` if the server has no `WAIT`. */
   async wait(redis: Redis, replicas: number, timeout: number): Promise<number | undefined> {
     if (this.canWait === false) return undefined;
     const answer = await ask(redis.wait(replicas, timeout));
+    // A proxy's passing error must not turn the check off.
+    if (answer instanceof Failure && !answer.isFinal) throw answer;
     this.canWait = !(answer instanceof Failure);
     return answer instanceof Failure ? undefined : answer;
   }
@@ -73,14 +79,14 @@ async function learnReach(redis: Redis, capabilities: Capabilities, keyPrefix: s
   ]);
   capabilities.allowsUndeclaredKeys = undeclared;
   if (fieldOf(info, 'cluster_enabled') === '1') throw new ClusterNodeFailure();
+  const probe = () => {
+    if (redis.status === 'ready') learnReach(redis, capabilities, keyPrefix).catch(() => undefined);
+  };
+  capabilities.probeAgain = () => systemClock.setTimeout(probe, PROBE_AGAIN_AFTER, undefined).unref();
+  if (verdict === 'ask later') return capabilities.probeAgain();
   // A proxy that knows neither command may route by key prefix, which no probe can find.
   const isUnknown = (answer: unknown) => answer instanceof Failure && !answer.message.startsWith('NOPERM');
-  if (isUnknown(info) && isUnknown(role)) return;
-  if (verdict === 'one node') capabilities.scriptReach = 'any';
-  if (verdict !== 'ask later') return;
-  setTimeout(() => {
-    if (redis.status === 'ready') learnReach(redis, capabilities, keyPrefix).catch(() => undefined);
-  }, PROBE_AGAIN_AFTER).unref();
+  if (verdict === 'one node' && !(isUnknown(info) && isUnknown(role))) capabilities.scriptReach = 'any';
 }
 
 function reachesUndeclaredKey(redis: Redis, keyPrefix: string): Promise<boolean> {
@@ -111,6 +117,6 @@ async function probeShards(redis: Redis, keyPrefix: string): Promise<'one node' 
   ]);
   if (results.every((result) => result.status === 'fulfilled' && result.value === 1)) return 'one node';
   const [write] = results;
-  const mayPass = write.status === 'rejected' && Failure.of(write.reason, 'dropped').kind === 'transient';
+  const mayPass = write.status === 'rejected' && !Failure.of(write.reason, 'dropped').isFinal;
   return mayPass ? 'ask later' : 'not proven';
 }

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers';
 import type { Redis } from 'ioredis';
+import { runBlank } from '../core/base/blank-context.js';
 import { Alarm, now } from '../core/base/clock.js';
 import { Capabilities } from './capabilities.js';
 import { type Dialled, hangUp } from './dial.js';
@@ -96,9 +97,11 @@ export class Connection {
     if (this.failure) return;
     this.failure = failure;
     this.alarm.cancel();
-    this.dialling.abort();
-    if (this.redis) hangUp(this.redis);
-    this.onEnd(this.redis !== undefined);
+    runBlank(() => {
+      this.dialling.abort();
+      if (this.redis) hangUp(this.redis);
+      this.onEnd(this.redis !== undefined);
+    });
   }
 
   private readonly onAnswer = <T>(answer: T): T => {

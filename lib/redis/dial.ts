@@ -95,51 +95,74 @@ export class Dialler {
     });
   }
 
+  /** Puts questions to a server on a connection of their own. */
+  consult<T>(options: RedisOptions, signal: AbortSignal, talk: (redis: Redis) => Promise<T>): Promise<T> {
+    return this.open(options, signal, (redis) => talk(redis).finally(() => hangUp(redis)));
+  }
+
   close(): void {
     this.credentials?.close();
   }
 
   private async connect(options: RedisOptions, purpose: Purpose, signal: AbortSignal): Promise<Dialled> {
-    const socket = options.sentinels ? {} : { tls: namedTls(options), Connector: options.Connector ?? SocketConnector };
-    // One hang-up may be a server that went down at that moment. A second shows that it refuses a command this way.
-    for (let hangUps = 0; hangUps < 2; hangUps++) {
-      if (signal.aborted) throw new Failure('unreachable', 'the connection is no longer wanted');
+    for (let hangUps = 1; ; hangUps++) {
       try {
-        return await this.greet(new Redis({ ...options, ...socket, ...ONE_SOCKET }), purpose, signal);
+        const dialled = await this.open(options, signal, (redis) => this.greet(redis, purpose));
+        this.hasGreeted = true;
+        return dialled;
       } catch (error) {
         if (!(error instanceof HungUp) || this.hasGreeted) throw error;
+        // One hang-up may be a server that went down at that moment.
+        if (hangUps === 1) continue;
+        const isHabit = await this.consult(options, signal, hangsUpOnUnknownCommand).catch(() => false);
+        throw isHabit ? new Failure('refused', HANGS_UP) : error;
       }
     }
-    throw new Failure('refused', HANGS_UP);
   }
 
-  private async greet(redis: Redis, purpose: Purpose, signal: AbortSignal): Promise<Dialled> {
+  private async greet(redis: Redis, purpose: Purpose): Promise<Dialled> {
+    const capabilities =
+      purpose === 'scripts'
+        ? await learnCapabilities(redis, this.settings)
+        : Object.assign(new Capabilities(), { replication: await replicationOf(redis) });
+    if (capabilities.replication?.isMaster === false) throw new Failure('misrouted', 'READONLY it is a replica');
+    return { redis, capabilities };
+  }
+
+  /** Opens a socket, and runs `talk` once the server has answered. The socket stays open unless that fails. */
+  private async open<T>(options: RedisOptions, signal: AbortSignal, talk: (redis: Redis) => Promise<T>): Promise<T> {
+    if (signal.aborted) throw new Failure('unreachable', 'the connection is no longer wanted');
+    const socket = options.sentinels ? {} : { tls: namedTls(options), Connector: options.Connector ?? SocketConnector };
+    const redis = new Redis({ ...options, ...socket, ...ONE_SOCKET });
     const trouble = watchForTrouble(redis, this.timeout, signal);
     let pong: string | Failure | undefined;
     if (this.settings.unref) unref(redis);
-    const learn = async () => {
+    const begin = async () => {
       // PING waits for the connection and fails with it. Unlike connect(), it also settles under fake timers.
       redis.connect().catch(() => undefined);
       pong = await ask(redis.ping().catch(unlessDiskIsFailing));
-      if (purpose === 'scripts') return learnCapabilities(redis, this.settings);
-      return Object.assign(new Capabilities(), { replication: await replicationOf(redis) });
+      return talk(redis);
     };
     try {
-      const capabilities = await Promise.race([trouble.failed, learn()]);
-      if (capabilities.replication?.isMaster === false) throw new Failure('misrouted', 'READONLY it is a replica');
-      this.hasGreeted = true;
-      return { redis, capabilities };
+      return await Promise.race([trouble.failed, begin()]);
     } catch (error) {
       hangUp(redis);
       const failure = trouble.explain(error);
-      if (failure.kind !== 'dropped') throw failure;
-      // No caller's request was sent, so none is in doubt. A server in protected mode says why before it closes.
+      if (failure.kind !== 'dropped') throw failure.beforeSending();
+      // A server in protected mode says why before it closes.
       if (typeof pong === 'string') throw new HungUp('unreachable', failure.message);
       throw new Failure('unreachable', (pong ?? failure).message);
     } finally {
       trouble.stop();
     }
   }
+}
+
+/** Tells such a proxy from a network that cuts connections: it runs a script, and only then hangs up. */
+async function hangsUpOnUnknownCommand(redis: Redis): Promise<boolean> {
+  await redis.eval('return 1', 1, 'redisson_probe');
+  const failure = await redis.call('redisson_probe').catch((error: unknown) => Failure.of(error, 'dropped'));
+  return failure instanceof Failure && failure.kind === 'dropped';
 }
 
 /** A Redis that cannot save refuses `PING` along with writes, but can still be read. */

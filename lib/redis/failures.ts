@@ -13,6 +13,8 @@ type FailureKind =
   | 'slow' // never sent, after waiting the whole timeout for a connection
   | 'dropped' // sent, and the connection closed: it may have run
   | 'silent' // sent, and not answered in time: it may have run, or may yet
+  | 'unknown' // answered with an error that may be a proxy's own: it may have run
+  | 'raised' // the operation met an error part-way, and would again
   | 'misrouted' // this server is not, or no longer, the master for the key
   | 'migrating' // the key is on its way to another master
   | 'noscript' // the server does not have the script
@@ -21,9 +23,27 @@ type FailureKind =
   | 'conflict' // the key holds something else
   | 'refused'; // the server would say no again
 
+const CREDENTIALS = /\b(NOAUTH|WRONGPASS)\b|invalid (username|password)|\bAUTH\b.* (failed|without any password)/i;
+const ACL = /\bNOPERM\b|ACL failure|user executing the script/;
+
+/** Refusals that are known to be final, and what to do about them. The first match counts. */
+const REFUSALS: [RegExp, advice?: string][] = [
+  [CREDENTIALS, 'check the credentials'],
+  [ACL, "check the user's ACL"],
+  [/DB index|SELECT is not allowed/i, 'check the database number'],
+  [/cluster support disabled/, 'it is not a cluster, so use address in place of clusterServersConfig'],
+  [/unknown command .?auth/i, 'it takes no password, so leave that out'],
+  [/(unknown|unsupported) command .?eval|scripting.* disabled/i, 'locks need Lua scripts'],
+  [/(unknown|unsupported|invalid|illegal|forbidden|disabled|restricted) (redis |sub)?command/i],
+  [/command.* (not (allowed|available|permitted)|disabled|denied|restricted)|not (support|implemented)/i],
+  [/^DENIED\b|wrong number of arguments|too many arguments|syntax error|compiling script|bad lua script/i],
+  [/max (daily )?requests? (size|limit)|invalid (multi)?bulk length/i],
+];
+
 const KINDS: [RegExp, FailureKind][] = [
   [/\bWRONGTYPE\b/, 'conflict'],
-  [/\b(NOAUTH|WRONGPASS|NOPERM)\b|ACL failure|user executing the script/, 'refused'],
+  [CREDENTIALS, 'refused'],
+  [ACL, 'refused'],
   [/^NOSCRIPT\b/, 'noscript'],
   [/^ASK\b/, 'migrating'],
   [/^MOVED\b|\b(READONLY|MASTERDOWN|UNBLOCKED)\b|WAIT cannot be used with (replica|slave)/, 'misrouted'],
@@ -33,19 +53,23 @@ const KINDS: [RegExp, FailureKind][] = [
   [/^(ERR )?upstream (failure|protocol error)/, 'dropped'],
   [/^(ERR )?no upstream host/, 'transient'],
   [/\b(LOADING|TRYAGAIN|CLUSTERDOWN|BUSY|NOREPLICAS|OOM|MISCONF)\b|max number of clients/, 'transient'],
-  [/cross.?(slot|shard)|(same|single|one|different|multiple) (hash.?)?(slot|shard|node)|keys? .*hash to/i, 'crossslot'],
+  [
+    /cross.?(slot|shard)|keys?\b.*((same|single|one|different|multiple) (hash.?)?(slot|shard|node)|hash to)/i,
+    'crossslot',
+  ],
+  ...REFUSALS.map(([pattern]): [RegExp, FailureKind] => [pattern, 'refused']),
 ];
 
-const CREDENTIALS = /\b(NOAUTH|WRONGPASS)\b|invalid (username|password)|\bAUTH\b.* (failed|without any password)/i;
-
-/** What to do about a refusal. The first match counts. */
-const ADVICE: [RegExp, string][] = [
-  [CREDENTIALS, 'check the credentials'],
-  [/\bNOPERM\b|ACL failure|user executing the script/, "check the user's ACL"],
-  [/DB index|SELECT is not allowed/i, 'check the database number'],
-  [/cluster support disabled/, 'it is not a cluster, so use address in place of clusterServersConfig'],
-  [/unknown command .?auth/i, 'it takes no password, so leave that out'],
-  [/(unknown|unsupported) command .?eval|scripting.* disabled/i, 'locks need Lua scripts'],
+/** What to do about an outage that may be a mistake in the options. */
+const HINTS: [RegExp, string][] = [
+  [
+    /self.signed certificate|unable to (verify the first|get (local )?issuer) certificate/,
+    "pass its CA as redisOptions.tls.ca, or skip the check with sslVerificationMode: 'NONE'",
+  ],
+  [
+    /does not match certificate/,
+    "pass its name as redisOptions.tls.servername, or skip that check with sslVerificationMode: 'CA_ONLY'",
+  ],
 ];
 
 /** Carries only a message: ioredis's own errors hold the command's arguments, which for `AUTH` are the password. */
@@ -59,8 +83,8 @@ export class Failure extends Error {
     super(printable(message.replace(/,? with args beginning with.*/s, '')));
   }
 
-  static ofReply(message: string): Failure {
-    return new Failure(KINDS.find(([pattern]) => pattern.test(message))?.[1] ?? 'refused', message);
+  static ofReply(message: string, otherwise: FailureKind = 'unknown'): Failure {
+    return new Failure(lookUp(KINDS, message) ?? otherwise, message);
   }
 
   static ofMissingWait(): Failure {
@@ -87,22 +111,43 @@ export class Failure extends Error {
     return CREDENTIALS.test(this.message);
   }
 
-  toError(address: string, lockName?: string): RedissonError {
-    const context = { lockName, cause: this };
-    if (this.kind === 'conflict') {
-      const detail = /WRONGTYPE (it .*)/.exec(this.message)?.[1] ?? 'it is a key of another type';
-      return conflictError(detail, context);
-    }
-    if (this.kind === 'refused' || this.kind === 'crossslot') {
-      const advice =
-        this.kind === 'crossslot'
-          ? 'on a Redis with shards, a name needs either no braces or one non-empty {hash tag}'
-          : ADVICE.find(([pattern]) => pattern.test(this.message))?.[1];
-      const cause = this.message.replace(/\.$/, '') + (advice ? ` (${advice})` : '');
-      return new RedisRefusedError(`Redis at ${address} refused: ${cause}.`, context);
-    }
-    return new RedisUnavailableError(`Redis at ${address} is unavailable: ${this.message}`, context);
+  get mayHaveRun(): boolean {
+    const { kind } = this;
+    return kind === 'dropped' || kind === 'silent' || kind === 'unknown' || kind === 'raised';
   }
+
+  /** The server would answer the same again. */
+  get isFinal(): boolean {
+    const { kind } = this;
+    return kind === 'conflict' || kind === 'refused' || kind === 'crossslot' || kind === 'raised';
+  }
+
+  /** For a failure in finding or greeting a server. No caller's request was sent, so none is in doubt. */
+  beforeSending(): Failure {
+    return this.mayHaveRun ? new Failure('unreachable', this.message) : this;
+  }
+
+  toError(address: string, lockName?: string): RedissonError {
+    const { kind, message } = this;
+    const context = { lockName, cause: this };
+    const withAdvice = (advice?: string) => message.replace(/\.$/, '') + (advice ? ` (${advice})` : '');
+    if (kind === 'conflict')
+      return conflictError(/WRONGTYPE (it .*)/.exec(message)?.[1] ?? 'it is a key of another type', context);
+    if (!this.isFinal)
+      return new RedisUnavailableError(
+        `Redis at ${address} is unavailable: ${withAdvice(lookUp(HINTS, message))}`,
+        context,
+      );
+    const advice =
+      kind === 'crossslot'
+        ? 'on a Redis with shards, a name needs either no braces or one non-empty {hash tag}'
+        : lookUp(REFUSALS, message);
+    return new RedisRefusedError(`Redis at ${address} refused: ${withAdvice(advice)}.`, context);
+  }
+}
+
+function lookUp<T>(table: readonly [RegExp, T?][], message: string): T | undefined {
+  return table.find(([pattern]) => pattern.test(message))?.[1];
 }
 
 /** One node of a cluster was given as the whole server. It would serve some names, and fail the rest. */

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers';
+import { runBlank } from '../core/base/blank-context.js';
 import { now } from '../core/base/clock.js';
 import { Backlog } from './backlog.js';
 import { type Batch, encode, intoBatches, scriptOf } from './batch.js';
@@ -70,7 +71,7 @@ export class Lane {
   private flushSoon(): void {
     if (this.isFlushDue || this.queued === 0) return;
     this.isFlushDue = true;
-    setImmediate(this.flush);
+    runBlank(() => setImmediate(this.flush));
   }
 
   private readonly flush = (): void => {

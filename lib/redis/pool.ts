@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis';
+import { runBlank } from '../core/base/blank-context.js';
 import { now } from '../core/base/clock.js';
 import type { Backoffs } from './backoff.js';
 import { Connection } from './connection.js';
@@ -30,10 +31,14 @@ export class Pool {
   to(master: string): Connection {
     const known = this.connections.get(master);
     if (known && (!known.failure || now() < (this.redialAt.get(master) ?? 0))) return known;
-    const connection = new Connection(
-      (signal) => this.open(master, signal),
-      this.timeout,
-      (wasOpen) => this.noteEnd(master, wasOpen),
+    // A socket would otherwise keep the context of the request that first needed it, and call back in that.
+    const connection = runBlank(
+      () =>
+        new Connection(
+          (signal) => this.open(master, signal),
+          this.timeout,
+          (wasOpen) => this.noteEnd(master, wasOpen),
+        ),
     );
     this.connections.set(master, connection);
     return connection;

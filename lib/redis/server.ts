@@ -7,7 +7,7 @@ export async function ask<T>(question: Promise<T>): Promise<T | Failure> {
     return await question;
   } catch (error) {
     const failure = Failure.of(error, 'dropped');
-    if (failure.kind !== 'refused' || failure.isAboutCredentials) throw failure;
+    if ((failure.kind !== 'refused' && failure.kind !== 'unknown') || failure.isAboutCredentials) throw failure;
     return failure;
   }
 }

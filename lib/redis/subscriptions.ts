@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis';
+import { runBlank } from '../core/base/blank-context.js';
 import type { Wake } from '../core/contract/claim.js';
 import type { Backoffs } from './backoff.js';
 import type { Connection } from './connection.js';
@@ -84,7 +85,8 @@ export class Subscriptions {
   private add(channel: string): Subscription {
     const subscription = new Subscription(channel, this.topology.isCluster ? slotOf(channel) : 0);
     this.channels.set(channel, subscription);
-    void this.subscribe(subscription);
+    // It goes on to wake listeners other than the first.
+    void runBlank(() => this.subscribe(subscription));
     return subscription;
   }
 
@@ -97,19 +99,23 @@ export class Subscriptions {
     const subscribing = (subscription.state = { is: 'subscribing', master, connection });
     const results = await this.send('subscribe', connection, subscription.channel);
     if (subscription.state !== subscribing) return;
-    if (results.some(mayPass)) return this.retryLater(subscription);
-    this.isRefused = results.every(({ status }) => status === 'rejected');
+    const kinds = results.map((result) => result.status === 'rejected' && (result.reason as Failure).kind);
+    const isAnswered = kinds.every((kind) => !kind || kind === 'refused' || kind === 'unknown');
+    if (isAnswered) this.isRefused = !kinds.includes(false);
+    // One kind of channel may be all that a server has. If it refuses both for good, its waiters are left to poll.
+    if (!isAnswered || (this.isRefused && kinds.includes('unknown'))) return this.retryLater(subscription);
     subscription.state = { is: 'live', master, connection };
-    this.backoffs.of(master).succeeded();
+    this.backoffs.of(master).succeeded('subscription');
     subscription.wake('subscribed');
   }
 
   private retryLater(subscription: Subscription): void {
     this.stop(subscription);
-    const cancel = this.backoffs.whenReachable(subscription.slot, () => {
+    const retry = () => {
       this.topology.refresh().catch(() => undefined);
       void this.subscribe(subscription);
-    });
+    };
+    const cancel = this.backoffs.whenReachable({ kind: 'subscription', slot: subscription.slot, retry });
     subscription.state = { is: 'backing off', cancel };
   }
 
@@ -138,9 +144,4 @@ export class Subscriptions {
     for (const subscription of this.channels.values())
       if (subscription.master === master) this.retryLater(subscription);
   }
-}
-
-/** A server that refuses pub/sub would refuse it again, so its waiters are left to poll. */
-function mayPass(result: PromiseSettledResult<unknown>): boolean {
-  return result.status === 'rejected' && (result.reason as Failure).kind !== 'refused';
 }

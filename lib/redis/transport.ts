@@ -109,7 +109,8 @@ export class RedisTransport implements Transport {
   }
 
   whenReachable(key: string, retry: () => void): () => void {
-    return this.#backoffs.whenReachable(this.slotOf(key), retry);
+    const name = key.slice(this.#settings.keyPrefix.length);
+    return this.#backoffs.whenReachable({ kind: 'wait', slot: this.slotOf(key), name, retry });
   }
 
   /** Tells apart the servers that can fail separately: a cluster's masters. */
