@@ -4,7 +4,7 @@ import { main, run } from './run.mjs';
 
 const JEST = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning', 'node_modules/jest/bin/jest.js'];
 const TOPOLOGIES = ['sentinel', 'cluster'];
-const CORE = ['single', ...TOPOLOGIES, 'stored-state', 'failover', 'connecting'];
+const CORE = ['single', ...TOPOLOGIES, 'stored-state', 'failover', 'connecting', 'topologies', 'acl'];
 const ASYNC_CONTEXT = ['async-context', 'memory', 'model', 'decorator', 'companions', 'testing-entry', 'observability'];
 
 function jest(title, suites, env, node = process.execPath) {
@@ -18,7 +18,10 @@ await main(() => {
     REDIS_SERVER: install('redis', 'redis-server', 'redis-server'),
   });
   jest('Redis 6.2', CORE, { REDIS_SERVER: install('redis-6.2', 'redis-server=6.2', 'redis-server') });
-  jest('Valkey', CORE, { REDIS_SERVER: install('valkey', 'valkey-server', 'valkey-server') });
+  jest('Valkey, with databases on a cluster', CORE, {
+    CLUSTER_DATABASES: 1,
+    REDIS_SERVER: install('valkey-9', 'valkey-server>=9', 'valkey-server'),
+  });
   install('kvrocks', 'kvrocks', 'kvrocks');
   console.log('\nImitations of hosted Redis, and Kvrocks');
   run(process.execPath, [...JEST, '--testMatch', '**/test/providers/*.spec.ts']);

@@ -54,8 +54,6 @@ export function serversOf(options: RedissonOptions): Servers {
   if (cluster) {
     const addresses = parseAll(cluster.nodeAddresses, 'nodeAddresses');
     const { natMap, ...redisOptions } = connectionTo(addresses[0], options);
-    if (redisOptions.db)
-      throw new ConfigError('A cluster has only database 0. Leave database out, and use a keyPrefix.');
     // Host names are kept as they are, for the sake of certificates.
     const dnsLookup = (host: string, done: (error: null, host: string) => void) => done(null, host);
     return {

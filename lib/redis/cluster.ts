@@ -1,10 +1,13 @@
 import { Cluster, type ClusterNode, type ClusterOptions, type Redis } from 'ioredis';
+import { runBlank } from '../core/base/blank-context.js';
 import { authenticate, type Credentials } from './credentials.js';
 import { type Dialled, type Dialler, ONE_SOCKET, type Purpose } from './dial.js';
 import { Failure } from './failures.js';
 import { isHostName, namedTls } from './tls.js';
-import type { Topology } from './topology.js';
+import { type Endpoint, mapped, type Topology } from './topology.js';
 import { unref } from './unref.js';
+
+type SlotRange = [first: number, last: number, ...servers: [host?: string][]];
 
 /**
  * ioredis's Cluster client keeps the slot map and follows a migration's redirects. Other requests go straight to
@@ -16,6 +19,8 @@ export class ClusterTopology implements Topology {
   private refreshing: Promise<void> | undefined;
   /** The latest ones, if they rotate. */
   private credentials: Credentials | undefined;
+  /** The host that gave the latest slot map. */
+  private dialledHost: string | undefined;
   private closed = false;
 
   constructor(
@@ -42,11 +47,14 @@ export class ClusterTopology implements Topology {
   }
 
   /** Runs a script whose keys are part-way to another master. */
-  follow(args: string[]): Promise<unknown> {
+  follow([source, ...args]: string[]): Promise<unknown> {
+    const db = this.options.redisOptions?.db;
+    // ioredis carries on in database 0 if that master has no such database.
+    const select = db ? `redis.call('select', ${db}) ` : '';
     return this.withCredentials(async () => {
       try {
         if (this.cluster?.status !== 'ready') throw new Failure('unreachable', 'the slot map is being reloaded');
-        return await this.cluster.call('eval', args);
+        return await this.cluster.call('eval', [select + source, ...args]);
       } catch (error) {
         const failure = Failure.of(error, 'dropped');
         throw /Too many Cluster redirections/.test(failure.message)
@@ -64,12 +72,14 @@ export class ClusterTopology implements Topology {
 
   /** For a task in which the Cluster client may open connections of its own. */
   private withCredentials<T>(task: () => Promise<T>): Promise<T> {
-    if (!this.dialler.credentials || this.closed) return task();
-    return this.dialler.credentials.use((credentials) => {
+    const rotating = this.closed ? undefined : this.dialler.credentials;
+    if (!rotating) return runBlank(task);
+    const run = (credentials: Credentials) => {
       this.credentials = credentials;
       for (const node of this.cluster?.nodes() ?? []) this.giveCredentials(node);
       return task();
-    });
+    };
+    return runBlank(() => rotating.use(run));
   }
 
   private async loadSlots(): Promise<void> {
@@ -90,7 +100,7 @@ export class ClusterTopology implements Topology {
       // Every node it knows has failed it, so the next try starts from the configured ones.
       cluster.disconnect();
       const failure = Failure.of(error, 'unreachable');
-      if (!/^(timeout|Command timed out)$/.test(failure.message)) throw failure;
+      if (!/^(timeout|Command timed out)$/.test(failure.message)) throw failure.beforeSending();
       // An app that is starting may block the event loop, and ioredis then gives up without reading the answer.
       if (isFirst) return this.loadSlots();
       throw new Failure('unreachable', `no answer to CLUSTER SLOTS within ${this.dialler.timeout} ms`);
@@ -102,6 +112,7 @@ export class ClusterTopology implements Topology {
     this.cluster?.disconnect();
     this.cluster = new Cluster([...this.nodes], {
       ...this.options,
+      natMap: (announced) => this.locate(announced),
       lazyConnect: true,
       enableReadyCheck: false,
       enableAutoPipelining: false,
@@ -118,10 +129,38 @@ export class ClusterTopology implements Topology {
     return this.cluster.on('+node', (node: Redis) => this.prepare(node));
   }
 
+  /** A redirect names only a port if the cluster announces no hosts. */
+  private locate(announced: string): Endpoint | null {
+    const { natMap } = this.options;
+    if (!announced.startsWith(':')) return mapped(natMap, announced);
+    const host = this.dialledHost ?? '';
+    return mapped(natMap, host + announced) ?? { host, port: Number(announced.slice(1)) };
+  }
+
+  /**
+   * A node that announces no host is at the one that was dialled, but ioredis leaves it out. It reads the slot map on
+   * a copy of a node's connection, so the hosts are filled in there.
+   */
+  private fillInHosts(node: Redis): void {
+    const duplicate = node.duplicate.bind(node) as (options: object) => Redis;
+    const readSlots = (copy: Redis) => (subcommand: string, done: (error: unknown, ranges?: SlotRange[]) => void) =>
+      copy.call('cluster', subcommand, (error, reply) => {
+        const ranges = reply as SlotRange[] | undefined;
+        if (ranges) this.dialledHost = node.options.host;
+        for (const [, , ...servers] of ranges ?? []) for (const server of servers) server[0] ||= this.dialledHost;
+        done(error, ranges);
+      });
+    node.duplicate = ((options: object) => {
+      const copy = duplicate(options);
+      return Object.assign(copy, { cluster: readSlots(copy) });
+    }) as Redis['duplicate'];
+  }
+
   /** A node's options are read when it connects, and copied for every other connection to it. */
   private prepare(node: Redis): void {
     node.options.tls = namedTls(node.options, this.nodes.map(hostOf).filter(isHostName));
     this.giveCredentials(node);
+    this.fillInHosts(node);
     if (this.dialler.settings.unref) unref(node);
     node.once('ready', () => {
       if (this.credentials)

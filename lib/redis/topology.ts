@@ -14,6 +14,16 @@ export interface Topology {
   close(): void;
 }
 
+export interface Endpoint {
+  host: string;
+  port: number;
+}
+
+/** Where `natMap` puts a server that was announced as `host:port`, if it has a place for it. */
+export function mapped(natMap: RedisOptions['natMap'], announced: string): Endpoint | null {
+  return (typeof natMap === 'function' ? natMap(announced) : natMap?.[announced]) ?? null;
+}
+
 export function oneMaster(
   dialler: Dialler,
   connect: (purpose: Purpose, signal: AbortSignal) => Promise<Dialled>,
