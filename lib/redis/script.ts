@@ -93,11 +93,12 @@ local function conflict(problem)
 end
 
 -- Only a write shows a replica for what it is. This one changes nothing, and any other refusal of it does not matter.
+-- A full Redis refuses it too, where after a write that it allows it would let the script add data.
 local is_master
-local function refuse_replica(hash)
-  if is_master then return end
-  local reply = redis.pcall('hdel', hash, '')
-  if type(reply) == 'table' and reply.err:find('READONLY') then error(reply.err, 0) end
+local function refuse_replica(key)
+  if is_master or call('exists', key) == 0 then return end
+  local reply = redis.pcall('set', key, '', 'px', 1, 'nx')
+  if type(reply) == 'table' and reply.err and reply.err:find('READONLY') then error(reply.err, 0) end
   is_master = true
 end
 
