@@ -82,11 +82,9 @@ export class Term {
   end(ending: Ending): void {
     if (this.ending) return;
     this.ending = ending;
-    runBlank(() => {
-      // After a loss the signal aborts by itself, with the cause.
-      if (ending.reason !== 'lost') this.handle.abort(EXPLANATIONS[ending.reason]);
-      publish('deposed', { ...this.describe(), ...ending });
-    });
+    // After a loss the signal aborts by itself, with the cause.
+    if (ending.reason !== 'lost') this.handle.abort(EXPLANATIONS[ending.reason]);
+    publish('deposed', { ...this.describe(), ...ending });
     this.finishIfIdle();
   }
 
