@@ -63,7 +63,7 @@ export class ReentryQueue<H extends Nested> {
     waiter.watchDeadline(coordinator.clock);
     if (request.deadline === Infinity) this.longWait.ringBy(request.since + LONG_WAIT);
     this.stopListening ??= this.lease.listen((loss) => {
-      for (const each of this.waiters.toArray().reverse()) each.reject(loss);
+      for (const each of this.all()) each.reject(loss);
     });
     return waiter;
   }
@@ -101,11 +101,13 @@ export class ReentryQueue<H extends Nested> {
     return this.inside.size === 0 || (!occupant.writes && !hold.writes);
   }
 
+  /** The waiter that set the alarm may have left, and then the next with no `waitTime` takes it over. */
   private warn(): void {
     const { name, coordinator } = this.ref;
-    const time = coordinator.clock.now();
-    const isStuck = ({ request }: ReentryWaiter<H>) =>
-      request.deadline === Infinity && time >= request.since + LONG_WAIT;
-    if (this.waiters.toArray().some(isStuck)) coordinator.log.warn(Busy.locally(name).toWarning());
+    const unbounded = this.all().find(({ deadline }) => deadline === Infinity);
+    if (!unbounded) return;
+    const dueAt = unbounded.request.since + LONG_WAIT;
+    if (coordinator.clock.now() < dueAt) this.longWait.ringBy(dueAt);
+    else coordinator.log.warn(Busy.locally(name).toWarning());
   }
 }
