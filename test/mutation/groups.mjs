@@ -1,4 +1,6 @@
 /** The code of each group. Its tests are the specs in the folder of the same name in `test/unit`, and no others. */
 export const GROUPS = {
   leasing: ['lib/core/leasing/*.ts'],
+  reentry: ['lib/core/reentry/*.ts'],
+  replicas: ['lib/redis/replicas.ts'],
 };
