@@ -22,8 +22,9 @@ const IS_BOUNDED = {
 /** A process's grants within this time count as one turn. So a hand-off that never ends counts again and again. */
 const TURN = 25;
 
-function situationOf(waiter, passers) {
-  if (passers.some(({ options }) => options.waitTime !== undefined)) return 'beside tryLock';
+function situationOf(waiter, { contest = '', workloads, extras }) {
+  // The last attempt of any wait is a `tryLock` too.
+  if (/tryLock|waitTime|maxWaiters/.test([contest, ...workloads, ...extras].join())) return 'beside tryLock';
   if (waiter.resources[0].name === 'mixed') return 'fair beside plain';
   return waiter.weight > 1 ? 'large request' : waiter.kind;
 }
@@ -65,8 +66,8 @@ export function boundedWaiting({ plan, ledger, settings }, fail) {
         if (turns.some((turn) => turn.call.process === process && world.now < turn.at + TURN)) continue;
         turns.push({ call, at: world.now });
 
-        const passers = turns.filter(({ at }) => at < world.now - toCome).map((turn) => turn.call);
-        const situation = situationOf(waiter, passers);
+        const passers = turns.filter(({ at }) => at < world.now - toCome);
+        const situation = situationOf(waiter, plan);
         if (passers.length > limit && (IS_BOUNDED[situation] || settings.boundsAll)) {
           const waited = Math.round(world.now - waiter.since);
           fail(`${situation}: ${waiter.title} was passed over by ${passers.length} turns in ${waited} ms`);

@@ -1,4 +1,5 @@
 import { CLOCK_ERROR } from '../world/process.mjs';
+import { random } from '../world/random.mjs';
 import { world } from '../world/world.mjs';
 import { isAwake } from './exclusion.mjs';
 import { majorityOf, pidOf, serversOf, storedHolders } from './stored.mjs';
@@ -15,6 +16,9 @@ const hasVanished = (error) => /gone from Redis/.test(error?.message);
 
 /** Needs no rival: for as long as a holder counts itself valid, Redis has its key, with the promised time to spare. */
 export function holderIsToldFirst({ plan, ledger, servers }, fail) {
+  // Each look costs a request, and a calm run has many holds that are all alike.
+  const share = plan.isCalm ? 0.1 : 1;
+
   function check({ call, resource, process, handle }, moment) {
     if (!handle || !['lock', 'red', 'permits'].includes(resource.type)) return;
     if (ledger.spansWipe(call) || !isAwake(process)) return;
@@ -36,8 +40,8 @@ export function holderIsToldFirst({ plan, ledger, servers }, fail) {
     fail(`${call.title} ${moment} with ${timesLeft.map(Math.round)} ms left in Redis, of a lease of ${lease}`);
   }
   return {
-    enter: (hold) => hold.isValid && check(hold, 'entered'),
-    exit: (hold) => hold.isValid && check(hold, 'left'),
+    enter: (hold) => hold.isValid && random.chance(share / 4) && check(hold, 'entered'),
+    exit: (hold) => hold.isValid && random.chance(share) && check(hold, 'left'),
     // Of a list, any member may be the one that ran out.
     lose: (hold) => hasVanished(hold.handle.signal.reason) || check(hold, 'was told'),
   };

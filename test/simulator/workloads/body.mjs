@@ -22,7 +22,8 @@ function branchOut({ locks, ledger }, call) {
 /** Starts a read that outlives the write. Resolves once it is inside, or has failed. */
 function downgrade({ locks, ledger, plan }, write, leaving) {
   const [resource] = write.resources;
-  const { signal: _, waitTime: __, ...options } = write.options;
+  // It goes on under the write's lease.
+  const options = { ...write.options, signal: undefined, waitTime: undefined };
   const about = { resources: [resource], kind: 'read', options, isWaiting: false, continues: write };
   return new Promise((resolve) => {
     const read = (call) => async (handle) => {

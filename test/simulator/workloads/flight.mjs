@@ -1,4 +1,3 @@
-import { random } from '../world/random.mjs';
 import { world } from '../world/world.mjs';
 import { holdOptions, PlannedError, uses, work } from './options.mjs';
 

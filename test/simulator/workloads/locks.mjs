@@ -22,14 +22,16 @@ export function lock(app, resources, kind, options = holdOptions(app.plan, kind)
   });
 }
 
+/** Pauses only after a refusal, so that a loop of these is as greedy as can be. */
 export async function tryLock(app, resource) {
+  let gotIn = false;
   await app.ledger.track({ resources: [resource], kind: 'plain', options: { waitTime: 0 } }, async (call) => {
     const handle = await app.locks.tryLock(resource.name);
+    gotIn = Boolean(handle);
     if (handle) await holdByHand(handle, () => lockedBody(app, call, handle));
     else call.wasBusy = true;
   });
-  // A loop that asked again in the same instant would keep virtual time from passing.
-  await sleep(random.spread(0.1, 3));
+  if (!gotIn) await sleep(random.spread(0.5, 20));
 }
 
 export function list(app) {

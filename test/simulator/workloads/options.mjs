@@ -44,7 +44,7 @@ export function holdOptions(plan, kind) {
     if (uses(plan, 'maxHoldTime', 0.3)) options.maxHoldTime = random.pick([50, 300]);
     if (uses(plan, 'watchdogTimeout', 0.3)) options.watchdogTimeout = random.pick([400, LONGEST_LEASE_OPTION]);
   }
-  if (!['permit', 'read', 'load'].includes(kind) && uses(plan, 'holdAtLeast', 0.3)) {
+  if (!['permit', 'read', 'load', 'ticket'].includes(kind) && uses(plan, 'holdAtLeast', 0.3)) {
     options.holdAtLeast = random.pick([10, LONGEST_HOLD_AT_LEAST]);
   }
   return options;

@@ -6,7 +6,7 @@ import { holdOptions, work } from './options.mjs';
 export function ticket({ plan, ledger, locks, resources: { export: resource } }) {
   const issued = (resource.tickets ??= []);
   const given = random.chance(0.7) ? (random.chance(0.8) ? issued.at(-1) : random.pick(issued)) : undefined;
-  const { holdAtLeast: _, ...options } = holdOptions(plan, 'fenced');
+  const options = holdOptions(plan, 'ticket');
   const about = { resources: [resource], kind: given ? 'resume' : 'fenced', options, ticket: given };
   return ledger.track(about, async (call) => {
     const handle = await (given
