@@ -16,7 +16,7 @@ import org.redisson.api.RedissonClient;
 import org.redisson.client.codec.StringCodec;
 import org.redisson.config.Config;
 
-/** The tasks of worker.mjs on real Redisson, with a thread for each caller. */
+/** The loop and occupy tasks of worker.mjs on real Redisson, with a thread for each caller. */
 public class Bench {
   private static final ExecutorService THREADS = Executors.newCachedThreadPool();
   private static RedissonClient client;
@@ -36,23 +36,23 @@ public class Bench {
       String[] words = line.split(" ");
       Thread.sleep(Math.max(Long.parseLong(words[1]) - System.currentTimeMillis(), 0));
       int callers = Integer.parseInt(words[3]);
-      if (words[0].equals("loop")) System.out.println(loop(words[2], callers, words[4].equals("1"), Long.parseLong(words[5])));
-      else System.out.println(words[0].equals("stampede") ? stampede(words[2], callers) : occupy(words[2], callers));
+      if (words[0].equals("loop")) System.out.println(loop(words[2], callers, Integer.parseInt(words[4]), words[5].equals("counter"), Double.parseDouble(words[6])));
+      else System.out.println(occupy(words[2], callers));
     }
     Runtime.getRuntime().halt(0);
   }
 
-  private static String loop(String name, int callers, boolean shared, long duration) throws Exception {
-    long end = System.nanoTime() + duration * 1_000_000;
+  private static String loop(String name, int callers, int names, boolean counts, double duration) throws Exception {
+    long end = System.nanoTime() + (long) (duration * 1e6);
     Queue<Float> waits = new ConcurrentLinkedQueue<>();
     AtomicInteger inTime = new AtomicInteger();
-    RBucket<String> value = client.getBucket(name + "-value", StringCodec.INSTANCE);
     together(callers, index -> {
-      RLock lock = client.getLock(shared ? name : name + "-" + index);
+      RLock lock = client.getLock(name + "-" + index % names);
+      RBucket<String> value = client.getBucket(lock.getName() + "-value", StringCodec.INSTANCE);
       for (long askedAt; (askedAt = System.nanoTime()) < end; ) {
         lock.lock();
         waits.add((System.nanoTime() - askedAt) / 1e6f);
-        if (shared) {
+        if (counts) {
           String old = value.get();
           value.set(String.valueOf(old == null ? 1 : Integer.parseInt(old) + 1));
         }
@@ -60,25 +60,7 @@ public class Bench {
         if (System.nanoTime() < end) inTime.incrementAndGet();
       }
     });
-    return "{\"inTime\":" + inTime + ",\"waits\":" + waits + "}";
-  }
-
-  private static String stampede(String name, int callers) throws Exception {
-    long start = System.nanoTime();
-    AtomicInteger loads = new AtomicInteger();
-    RBucket<String> value = client.getBucket(name + "-value", StringCodec.INSTANCE);
-    together(callers, index -> {
-      if (value.get() != null) return;
-      RLock lock = client.getLock(name);
-      lock.lock();
-      if (value.get() == null) {
-        loads.incrementAndGet();
-        Thread.sleep(50);
-        value.set("1");
-      }
-      lock.unlock();
-    });
-    return "{\"loads\":" + loads + ",\"time\":" + (System.nanoTime() - start) / 1e6 + "}";
+    return "{\"inTime\":" + inTime + ",\"calls\":" + waits.size() + ",\"waits\":" + waits + "}";
   }
 
   private static String occupy(String name, int callers) {

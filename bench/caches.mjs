@@ -1,22 +1,22 @@
 // The workloads of single flight. Each contestant gives `get(name, load)`, on Redis alone and with no local tier.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { loadBuild } from '../scripts/builds.mjs';
+import { RELEASES } from '../scripts/builds.mjs';
 import { times } from '../test/support/wait.mjs';
-import { connect, CONTESTANTS, optionsFor, OURS, PEERS } from './contestants.mjs';
+import { buildOf, connect, CONTESTANTS, openService, optionsFor, OURS, PEERS } from './contestants.mjs';
+import { GRACE, measure, SHORT_ROUND, total, WARM_UP } from './measure.mjs';
 
 const TTL = 60_000;
 /** About 200 bytes of JSON. */
 const PRODUCT = { id: 11, name: 'Kettle', price: 2500, tags: ['kitchen', 'steel'], description: 'Boils. '.repeat(18) };
 
-async function singleFlight(setup) {
-  const { LockService, Redisson } = await loadBuild('current');
-  const locks = new LockService(await Redisson.create(optionsFor(setup)));
+const singleFlight = (build) => async (setup) => {
+  const { locks } = await openService(build, optionsFor(setup));
   return (name, load) => locks.singleFlight(name, load, { ttl: TTL });
-}
+};
 
 /** A hit is GET and JSON.parse. A miss takes the lock and looks again. */
 const doubleCheck = (peer, redisOptions) => async (setup) => {
-  const [withLock, redis] = [await CONTESTANTS[peer](setup), connect(setup, redisOptions)];
+  const [withLock, redis] = [await CONTESTANTS[peer].open(setup), connect(setup, redisOptions)];
   async function fill(name, load) {
     const cached = JSON.parse(await redis.get(name));
     if (cached) return cached;
@@ -41,14 +41,12 @@ async function bentocache(setup) {
   return (key, factory) => cache.getOrSet({ key, factory, ttl: TTL });
 }
 
-export const CACHE_LIBRARIES = ['cache-manager', 'bentocache'];
-
 const CACHES = {
-  [OURS]: singleFlight,
+  ...Object.fromEntries([OURS, ...RELEASES].map((name) => [name, singleFlight(buildOf(name))])),
   [PEERS[0]]: doubleCheck(PEERS[0], {}),
   [PEERS[1]]: doubleCheck(PEERS[1], { enableAutoPipelining: true }),
-  [CACHE_LIBRARIES[0]]: cacheManager,
-  [CACHE_LIBRARIES[1]]: bentocache,
+  'cache-manager': cacheManager,
+  bentocache,
 };
 
 /** What a worker can be asked to do. */
@@ -72,44 +70,36 @@ export function cacheTasks(contestant, setup) {
     await get(name, () => PRODUCT);
     const miss = () => Promise.reject(new Error('a miss'));
     const end = performance.now() + duration;
-    let count = 0;
+    let calls = 0;
     await times(callers, async () => {
-      for (; performance.now() < end; count++) await get(name, miss);
+      for (; performance.now() < end; calls++) await get(name, miss);
     });
-    return { count };
+    return { calls };
   }
 
   return { burst, hits };
 }
 
-const LIMIT = 10_000;
-const HIT_ROUND = 500;
+const inFourProcesses = (team, task) => team.run(Array(4).fill(task), 2 * GRACE);
 
-const inFourProcesses = (team, task) => team.run(Array(4).fill(task), LIMIT);
-
-const cacheStampede = {
-  async warmUp({ team, name }) {
-    await inFourProcesses(team, ['hits', name, 32, HIT_ROUND]);
-    await inFourProcesses(team, ['burst', `${name}-cold`, 10, 10]);
+export const cacheStampede = {
+  async warmUp({ team, name, scale }) {
+    await inFourProcesses(team, ['hits', name, 32, (scale * WARM_UP) / 4]);
+    const end = performance.now() + (scale * WARM_UP) / 2;
+    for (let i = 0; performance.now() < end; i++) await inFourProcesses(team, ['burst', `${name}-${i}`, 10, 5]);
   },
-  async round({ team, name }) {
-    const results = await inFourProcesses(team, ['burst', name, 125, 50]);
-    const loads = results.reduce((total, result) => total + result.loads, 0);
+  async round({ team, name, scale }) {
+    const results = await inFourProcesses(team, ['burst', name, Math.ceil(125 * scale), 50]);
+    const loads = total(results, 'loads');
     if (team.name === OURS && loads !== 1) throw new Error(`${loads} loads`);
     return { time: Math.max(...results.map(({ time }) => time)), loads };
   },
 };
 
-function cacheHits(callers) {
-  async function round({ team, name }) {
-    const [{ count }] = await team.run([['hits', name, callers, HIT_ROUND]], LIMIT);
-    return { hitRate: (count / HIT_ROUND) * 1000 };
+export function cacheHits(callers) {
+  async function round(turn, duration = turn.scale * SHORT_ROUND) {
+    const { calls, figures } = await measure(turn, [['hits', turn.name, callers, duration]], duration);
+    return { ...figures, hitRate: (calls / duration) * 1000 };
   }
-  return { round, warmUp: round };
+  return { round, warmUp: (turn) => round(turn, (turn.scale * WARM_UP) / 2) };
 }
-
-export const CACHE_WORKLOADS = {
-  'flight stampede': cacheStampede,
-  'flight hit': cacheHits(1),
-  'flight hits': cacheHits(256),
-};

@@ -1,8 +1,10 @@
 // Each contestant gives `withLock(name, body)`, set up as its README shows, but told to wait without limit.
+// With `permits` in the setup, that takes one of so many permits.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cluster, Redis } from 'ioredis';
-import { loadBuild, RELEASED_COMMIT } from '../scripts/builds.mjs';
+import { loadBuild, RELEASES } from '../scripts/builds.mjs';
+import { recordLoneCall, replay } from './bare-scripts.mjs';
 
 const FOREVER = 3_600_000;
 const LEASE = 30_000;
@@ -18,11 +20,26 @@ export function optionsFor({ ports, lease, hasReplica }) {
   return { ...where, lockWatchdogTimeout: lease, checkLockSyncedSlaves: hasReplica };
 }
 
-const ours = (build) => async (setup) => {
+export async function openService(build, options) {
   const { LockService, Redisson } = await loadBuild(build);
-  const locks = new LockService(await Redisson.create(optionsFor(setup)));
-  return (name, body) => locks.withLock(name, body);
+  const client = await Redisson.create(options);
+  return { client, locks: new LockService(client) };
+}
+
+const ours = (build, changes) => async (setup) => {
+  const { locks } = await openService(build, { ...optionsFor(setup), ...changes });
+  const { permits } = setup;
+  return permits
+    ? (name, body) => locks.withPermit(name, body, { permits })
+    : (name, body) => locks.withLock(name, body);
 };
+
+async function bareScripts(setup) {
+  const { client, locks } = await openService('current', optionsFor(setup));
+  const recording = await recordLoneCall(locks);
+  await client.shutdown();
+  return replay(recording, connect(setup));
+}
 
 async function oursDecorated(setup) {
   const { RedissonModule, WithLock } = await loadBuild('current');
@@ -40,7 +57,7 @@ async function oursDecorated(setup) {
 }
 
 const redisSemaphore = (redisOptions) => async (setup) => {
-  const { Mutex } = await import('redis-semaphore');
+  const { Mutex, Semaphore } = await import('redis-semaphore');
   const redis = connect(setup, redisOptions);
   // In the held workload it renews as often as we do.
   const lease = setup.lease && {
@@ -50,12 +67,12 @@ const redisSemaphore = (redisOptions) => async (setup) => {
   };
   const options = { acquireTimeout: FOREVER, ...lease };
   return async (name, body) => {
-    const mutex = new Mutex(redis, name, options);
-    await mutex.acquire();
+    const lock = setup.permits ? new Semaphore(redis, name, setup.permits, options) : new Mutex(redis, name, options);
+    await lock.acquire();
     try {
       return await body();
     } finally {
-      await mutex.release();
+      await lock.release();
     }
   };
 };
@@ -124,24 +141,30 @@ function twoPings(setup) {
   };
 }
 
-export const OURS = 'nestjs-redisson';
-export const DECORATED = 'nestjs-redisson, decorator';
-export const RELEASED = `release ${RELEASED_COMMIT}`;
-export const PEERS = ['redis-semaphore', 'redis-semaphore, pipelined'];
-export const JAVA = 'Java Redisson';
-export const TWO_PINGS = 'limit: two PINGs';
-export const NO_LOCK = 'limit: one caller, no lock';
+export const OURS = 'ours';
+/** This checkout's library, in each of its set-ups. */
+export const CURRENT = [OURS, 'decorator', 'unchecked'];
+export const PEERS = ['redis-semaphore', 'pipelined'];
+export const LATEST_RELEASE = RELEASES.at(-1);
 
+export const buildOf = (contestant) => (RELEASES.includes(contestant) ? contestant : 'current');
+
+/** By the name that `--contestants` takes. Java is Bench.java, and the caches are in caches.mjs. */
 export const CONTESTANTS = {
-  [OURS]: ours('current'),
-  [DECORATED]: oursDecorated,
-  [RELEASED]: ours('released'),
-  [PEERS[0]]: redisSemaphore({}),
-  [PEERS[1]]: redisSemaphore({ enableAutoPipelining: true }),
-  '@sesamecare-oss/redlock': redlock,
-  murlock,
-  'node-redisson': nodeRedisson,
-  'SET NX loop': setNxLoop,
-  [TWO_PINGS]: twoPings,
-  [NO_LOCK]: () => (_name, body) => body(),
+  [OURS]: { title: 'nestjs-redisson', open: ours('current') },
+  decorator: { title: 'nestjs-redisson, decorator', open: oursDecorated },
+  unchecked: { title: 'nestjs-redisson, no replica check', open: ours('current', { checkLockSyncedSlaves: false }) },
+  ...Object.fromEntries(RELEASES.map((commit) => [commit, { title: `release ${commit}`, open: ours(commit) }])),
+  'redis-semaphore': { title: 'redis-semaphore', open: redisSemaphore({}) },
+  pipelined: { title: 'redis-semaphore, pipelined', open: redisSemaphore({ enableAutoPipelining: true }) },
+  redlock: { title: '@sesamecare-oss/redlock', open: redlock },
+  murlock: { title: 'murlock', open: murlock },
+  'node-redisson': { title: 'node-redisson', open: nodeRedisson },
+  'set-nx': { title: 'SET NX loop', open: setNxLoop },
+  java: { title: 'Java Redisson' },
+  'cache-manager': { title: 'cache-manager' },
+  bentocache: { title: 'bentocache' },
+  scripts: { title: 'limit: the bare scripts', open: bareScripts },
+  pings: { title: 'limit: two PINGs', open: twoPings },
+  'no-lock': { title: 'limit: one caller, no lock', open: () => (_name, body) => body() },
 };

@@ -1,16 +1,14 @@
 // Jobs whose cost must grow no faster than their size. Each runs at `size` and at ten times that.
 import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { cliOf, loadBuild } from '../scripts/builds.mjs';
 import { abortOf, gate, nextTurn, times, until } from '../test/support/wait.mjs';
+import { buildOf, openService, optionsFor } from './contestants.mjs';
+import { GRACE, heapUsed, readCounters } from './measure.mjs';
 
 const nothing = () => undefined;
 const namesOf = (size) => Array.from({ length: size }, (_, i) => `name-${i}`);
-
-export function heapUsed() {
-  globalThis.gc();
-  return process.memoryUsage().heapUsed;
-}
 
 async function timeOf(job) {
   const start = performance.now();
@@ -24,18 +22,21 @@ const unlockAll = (handles) => Promise.all(handles.map((handle) => handle.unlock
 /** A cost is in milliseconds, unless the job names another `unit`. */
 export const GROWTH = [
   {
+    id: 'holds',
     title: "an owner's holds",
     size: 2000,
     cost: (size, { library, client }) =>
       timeOf(() => library.runAsOwner(async () => unlockAll(await holdAll(client, size)))),
   },
   {
+    id: 'list',
     title: 'list re-entry',
     size: 500,
     cost: (size, { locks }) =>
       timeOf(() => locks.withLock(namesOf(size), () => locks.withLock(namesOf(size), nothing))),
   },
   {
+    id: 'chain',
     title: 'chain of re-entry',
     size: 1000,
     cost(size, { locks }) {
@@ -45,6 +46,7 @@ export const GROWTH = [
     },
   },
   {
+    id: 'hold-count',
     title: 'getHoldCount',
     size: 1000,
     cost: (size, { library, client }) =>
@@ -56,11 +58,13 @@ export const GROWTH = [
       }),
   },
   {
+    id: 'served',
     title: 'waiters served',
     size: 10_000,
     cost: (size, { locks }) => timeOf(() => times(size, () => locks.withLock('name', nothing))),
   },
   {
+    id: 'aborted',
     title: 'waiters aborted',
     size: 10_000,
     async cost(size, { locks }) {
@@ -79,6 +83,42 @@ export const GROWTH = [
     },
   },
   {
+    id: 'readers',
+    title: 'readers beside two busy writers',
+    size: 1000,
+    async cost(size, { locks, build, options }) {
+      const writers = await times(2, () => openService(build, options));
+      const isWriting = gate();
+      let isOver = false;
+      const writing = writers.map(async (writer) => {
+        while (!isOver) await writer.locks.withLock('name', () => (isWriting.open(), sleep(2)), { kind: 'write' });
+        await writer.client.shutdown();
+      });
+      await isWriting.opened;
+      const time = await timeOf(() => times(size, () => locks.withLock('name', nothing, { kind: 'read' })));
+      isOver = true;
+      await Promise.all(writing);
+      return time;
+    },
+  },
+  {
+    id: 'fair',
+    title: 'fair waiters, until a tenth are served',
+    size: 5000,
+    cost(size, { locks }) {
+      return timeOf(
+        () =>
+          new Promise((resolve, reject) => {
+            let served = 0;
+            const body = () => void (++served >= size / 10 && resolve());
+            // The client's shutdown turns the rest away.
+            for (let i = 0; i < size; i++) locks.withLock('name', body, { kind: 'fair' }).catch(reject);
+          }),
+      );
+    },
+  },
+  {
+    id: 'fair-behind-java',
     title: 'fair waiters behind a Java one',
     size: 200,
     async cost(size, { client, data }) {
@@ -100,6 +140,7 @@ export const GROWTH = [
     },
   },
   {
+    id: 'expiring',
     title: 'holds left to expire',
     size: 300,
     unit: 'KB kept',
@@ -115,11 +156,13 @@ export const GROWTH = [
     },
   },
   {
+    id: 'burst',
     title: 'burst of names',
     size: 20_000,
     cost: (size, { locks }) => timeOf(() => times(size, (i) => locks.withLock(`name-${i}`, nothing))),
   },
   {
+    id: 'yaml',
     title: 'YAML entries',
     size: 250,
     cost(size, { library: { Config } }) {
@@ -129,6 +172,7 @@ export const GROWTH = [
     },
   },
   {
+    id: 'cli',
     title: 'CLI among 10 KB values',
     size: 500,
     unit: 'KB fetched',
@@ -142,15 +186,36 @@ export const GROWTH = [
   },
 ];
 
-/** Runs a job with a new client, on an empty server. */
-export async function measureGrowth({ cost }, size, context) {
-  const library = await loadBuild(context.build);
-  (await import('../scripts/nest-context.mjs')).silenceLogs();
-  await context.data.flushall();
-  const client = await library.Redisson.create({ ...context.options, shutdownTimeout: 0 });
-  try {
-    return await cost(size, { ...context, library, client, locks: new library.LockService(client) });
-  } finally {
-    await client.shutdown();
+/** What a worker can be asked to do. */
+export const growthTasks = (contestant, setup, data) => ({
+  /** Runs a job with a new client, on an empty server. */
+  async grow(id, size) {
+    const [build, options] = [buildOf(contestant), { ...optionsFor(setup), shutdownTimeout: 0 }];
+    const library = await loadBuild(build);
+    (await import('../scripts/nest-context.mjs')).silenceLogs();
+    await data.flushall();
+    const service = await openService(build, options);
+    const before = await readCounters([data]);
+    const cost = await GROWTH.find((job) => job.id === id).cost(size, { ...service, library, build, options, data });
+    const commands = (await readCounters([data])).commands - before.commands - 1;
+    await service.client.shutdown();
+    return { cost, commands };
+  },
+});
+
+export function growth({ id, size: fullSize, unit = 'ms' }) {
+  const sizeAt = (scale) => Math.ceil(fullSize * scale);
+  const runAt = async (team, size) => (await team.run([['grow', id, size]], 6 * GRACE))[0];
+  async function round({ team, scale }) {
+    const size = sizeAt(scale);
+    const [small, large] = [await runAt(team, size), await runAt(team, 10 * size)];
+    return {
+      size,
+      small: small.cost,
+      large: large.cost,
+      smallCommands: small.commands / size,
+      largeCommands: large.commands / (10 * size),
+    };
   }
+  return { unit, round, warmUp: ({ team, scale }) => runAt(team, sizeAt(scale)) };
 }

@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import { killChild, spawnChild } from '../scripts/redis-server.mjs';
 import { ROOT } from '../scripts/run.mjs';
 import { startCluster, startReplicated, startSingle } from '../test/support/deployments.mjs';
-import { CACHE_LIBRARIES } from './caches.mjs';
-import { DECORATED, JAVA, NO_LOCK, OURS, PEERS, RELEASED, TWO_PINGS } from './contestants.mjs';
+import { LATEST_RELEASE, OURS, PEERS } from './contestants.mjs';
 import { GROWTH } from './growth.mjs';
 
 const direct = (redis) => ({ redis, setup: { ports: redis.servers.map(({ port }) => port) }, stop: redis.stop });
@@ -27,32 +26,58 @@ export const PASSES = {
   growth: async () => direct(await startSingle()),
 };
 
-const COMPARED = [OURS, RELEASED, ...PEERS];
-const OTHERS = ['@sesamecare-oss/redlock', 'murlock', 'node-redisson', 'SET NX loop', JAVA];
+export const PUBLISHED_NODE = 24;
+const OLDEST_NODE = 20;
 
-/** The `compared` play every round. No ratio in the docs rests on the `others`, so they play one. */
-const entry = (pass, workload, changes) => ({ pass, workload, compared: COMPARED, others: [], rounds: 5, ...changes });
+const LIBRARIES = ['redlock', 'murlock', 'node-redisson', 'set-nx', 'java'];
+const CACHES = ['cache-manager', 'bentocache'];
+const WITH_RELEASE = [OURS, LATEST_RELEASE];
+
+/**
+ * The `compared` play all the `rounds`, and so do the `peers`, unless `peerRounds` is given. No target rests on the
+ * `others`, so they play few.
+ */
+function entry(workload, pass, rounds, changes = {}) {
+  const parts = [workload, ...(pass === 'loopback' ? [] : [pass])];
+  const { node } = changes;
+  return {
+    id: [...parts, ...(node ? [`node${node}`] : [])].join('-'),
+    title: [...parts, ...(node ? [`Node ${node}`] : [])].join(', ').replace('-', ' '),
+    ...{ workload, pass, rounds, node: PUBLISHED_NODE },
+    ...{ compared: [OURS], peers: PEERS, others: [], otherRounds: 1 },
+    ...changes,
+  };
+}
 
 export const PLAN = [
-  entry('loopback', 'solo', { others: [DECORATED, ...OTHERS, TWO_PINGS] }),
-  entry('loopback', 'spread', { others: [DECORATED, ...OTHERS] }),
-  entry('loopback', 'hot', { others: [...OTHERS, NO_LOCK] }),
-  entry('loopback', 'sparse'),
-  entry('loopback', 'stampede', { rounds: 3, others: OTHERS }),
-  ...['flight stampede', 'flight hit', 'flight hits'].map((workload) =>
-    entry('loopback', workload, { rounds: 3, compared: [OURS, ...PEERS], others: CACHE_LIBRARIES }),
-  ),
-  entry('loopback', 'idle', { rounds: 1, others: OTHERS }),
-  entry('loopback', 'held', { rounds: 1, compared: [OURS, RELEASED, PEERS[0]] }),
-  entry('delayed', 'solo', { rounds: 3 }),
-  entry('delayed', 'hot', { rounds: 3 }),
-  entry('delayed', 'sparse'),
-  entry('delayed', 'crowd'),
-  entry('delayed', 'steady', { rounds: 3 }),
-  entry('cluster', 'solo'),
-  entry('cluster', 'spread'),
-  entry('cluster', 'hot', { rounds: 3 }),
-  entry('replica', 'solo', { rounds: 3 }),
-  entry('replica', 'spread', { rounds: 3 }),
-  ...GROWTH.map(({ title }) => entry('growth', title, { rounds: 1, compared: [OURS, RELEASED] })),
+  entry('solo', 'loopback', 21, {
+    compared: [...WITH_RELEASE, 'scripts'],
+    others: ['decorator', ...LIBRARIES, 'pings'],
+    otherRounds: 3,
+  }),
+  entry('solo', 'loopback', 11, { node: OLDEST_NODE }),
+  entry('spread', 'loopback', 15, { compared: WITH_RELEASE, others: ['decorator', ...LIBRARIES], otherRounds: 3 }),
+  entry('spread', 'loopback', 9, { node: OLDEST_NODE }),
+  entry('hot', 'loopback', 5, { compared: WITH_RELEASE, others: [...LIBRARIES, 'no-lock'] }),
+  entry('hot', 'loopback', 3, { node: OLDEST_NODE }),
+  entry('sparse', 'loopback', 3),
+  entry('stampede', 'loopback', 11, { compared: WITH_RELEASE, peerRounds: 3 }),
+  entry('flight-stampede', 'loopback', 15, { compared: WITH_RELEASE, peerRounds: 3, others: CACHES, otherRounds: 3 }),
+  entry('flight-hit', 'loopback', 9, { compared: WITH_RELEASE, others: CACHES, otherRounds: 3 }),
+  entry('flight-hits', 'loopback', 9, { compared: WITH_RELEASE, others: CACHES, otherRounds: 3 }),
+  entry('solo', 'delayed', 5),
+  entry('hot', 'delayed', 3),
+  entry('sparse', 'delayed', 5),
+  entry('crowd', 'delayed', 5),
+  entry('pool', 'delayed', 5),
+  entry('steady', 'delayed', 3),
+  entry('solo', 'cluster', 11, { compared: [OURS, 'unchecked'] }),
+  entry('spread', 'cluster', 11, { compared: [OURS, 'unchecked'] }),
+  entry('hot', 'cluster', 3),
+  entry('solo', 'replica', 5),
+  entry('spread', 'replica', 5),
+  entry('idle', 'loopback', 1, { others: LIBRARIES }),
+  entry('held', 'loopback', 1, { peers: [PEERS[0]] }),
+  entry('million', 'loopback', 1, { peers: [] }),
+  ...GROWTH.map(({ id, title }) => entry(id, 'growth', 1, { id: `growth-${id}`, title, peers: [] })),
 ];

@@ -1,84 +1,127 @@
 // Results as Markdown tables.
-import { OURS, PEERS } from './contestants.mjs';
+import { RELEASES } from '../scripts/builds.mjs';
+import { CONTESTANTS, OURS } from './contestants.mjs';
+import { judge } from './targets.mjs';
 import { WORKLOADS } from './workloads.mjs';
 
-export const show = (number) => number?.toLocaleString('en-US', { maximumSignificantDigits: 3 }) ?? '';
-const showRatio = (ratio) => (ratio ? `${ratio.toLocaleString('en-US', { maximumSignificantDigits: 3 })}×` : '');
+const digits = (number, count) => number.toLocaleString('en-US', { maximumSignificantDigits: count });
+
+/** A number, or a ratio with its quartiles. */
+export function show(figure) {
+  if (typeof figure !== 'object') return Number.isFinite(figure) ? digits(figure, 3) : '';
+  const [median, low, high] = [figure.median, figure.low, figure.high].map((ratio) => digits(ratio, 3));
+  return low === high ? `${median}×` : `${median}× (${low}–${high})`;
+}
 
 const COLUMNS = {
+  locks: 'Locks',
   rate: 'Locks/s',
   time: 'All answered, ms',
   hitRate: 'Hits/s',
   loads: 'Loads',
-  speedRatio: 'Speed ratio',
+  speedRatio: 'Speed',
+  ...Object.fromEntries(RELEASES.map((commit) => [commit, `Speed to ${commit}`])),
   p50: 'p50 wait, ms',
   p99: 'p99 wait, ms',
-  p99Ratio: 'p99 ratio',
+  p99Ratio: 'p99 wait',
   share: 'Least share',
-  cpu: 'Redis CPU, µs/lock',
-  requests: 'Requests/lock',
+  nodeCpu: 'Node CPU, µs/call',
+  redisCpu: 'Redis CPU, µs/call',
+  requests: 'Requests/call',
+  commands: 'Commands/call',
+  turnCommands: 'Commands/turn',
   requestRate: 'Requests/s',
   acquireTime: 'Taking all, ms',
   bytes: 'Heap, bytes/lock',
+  resident: 'Resident, MB',
+  redisBytes: 'Redis, bytes/lock',
+  nodeRenewalCpu: 'Node CPU, µs/renewal',
+  redisRenewalCpu: 'Redis CPU, µs/renewal',
+  nodeLoad: 'Node, % of a core',
+  redisLoad: 'Redis, % of a core',
+  longestLoopDelay: 'Longest stall, ms',
   lost: 'Lost',
-  loopDelay: 'p99 loop delay, ms',
-  longestLoopDelay: 'Longest, ms',
+  rounds: 'Rounds',
 };
 
-export const titleOf = ({ pass, workload }) => (pass === 'loopback' ? workload : `${workload}, ${pass}`);
+export const isGrowth = ({ pass }) => pass === 'growth';
 
-const speedOf = ({ rate, hitRate, time }) => rate ?? hitRate ?? (time && 1 / time);
-const ratioOf = (own, peers) => (own && peers ? own / peers : undefined);
+export const rowsOf = ({ figures }) =>
+  Object.entries(figures).map(([name, row]) => ({ ...row, name, title: CONTESTANTS[name].title }));
 
-/** Each contestant's figures, with ratios to the faster redis-semaphore set-up. At a fixed rate, that waits less. */
-export function rowsOf({ figures }) {
-  const merit = (row) => speedOf(row) ?? -row.p99;
-  const finished = PEERS.map((name) => figures[name]).filter((row) => row && !row.error);
-  const [peer = {}] = finished.sort((a, b) => merit(b) - merit(a));
-  return Object.entries(figures).map(([name, row]) => ({
-    ...row,
-    name,
-    speedRatio: ratioOf(speedOf(row), speedOf(peer)),
-    p99Ratio: ratioOf(row.p99, peer.p99),
-  }));
-}
-
-function table(headings, rows) {
+export function table(headings, rows) {
   if (rows.length === 0) return '';
   const cells = [headings, headings.map((_, column) => (column === 0 ? '---' : '--:')), ...rows];
   const widths = headings.map((_, column) => Math.max(...cells.map((row) => row[column].length)));
   return cells.map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |\n`).join('');
 }
 
-export function render(result) {
-  const rows = rowsOf(result);
-  const keys = Object.keys(COLUMNS).filter((key) => rows.some((row) => row[key] !== undefined));
-  const cellsOf = (row) => [row.error ? `${row.name}: ${row.error}` : row.name, ...keys.map((key) => show(row[key]))];
-  return `## ${titleOf(result)}\n\n${table(['Contestant', ...keys.map((key) => COLUMNS[key])], rows.map(cellsOf))}`;
+/** Leaves out the columns that no row has. */
+function figureTable(heading, rows, keys = Object.keys(COLUMNS)) {
+  const filled = keys.filter((key) => rows.some((row) => row[key] !== undefined));
+  const cellsOf = (row) => [
+    row.error ? `${row.title}: ${row.error}` : row.title,
+    ...filled.map((key) => (key === 'commit' ? row.commit : show(row[key]))),
+  ];
+  return table([heading, ...filled.map((key) => COLUMNS[key] ?? 'Commit')], rows.map(cellsOf));
 }
+
+export const render = (result) =>
+  `## ${result.title}\n\n${figureTable('Contestant', rowsOf(result))}\nCommit ${result.commit}, on Node ${result.node}. Took ${result.seconds} s.\n`;
 
 export function renderGrowth(results) {
   const rows = results
-    .filter(({ pass }) => pass === 'growth')
-    .flatMap(({ workload, figures }) =>
-      Object.entries(figures).map(([name, { size, small, large, error }]) => [
-        `${workload}${name === OURS ? '' : ` (${name})`}`,
+    .filter(isGrowth)
+    .flatMap((result) =>
+      rowsOf(result).map(({ name, title, size, small, large, smallCommands, largeCommands, error }) => [
+        name === OURS ? result.title : `${result.title} (${title})`,
         show(size),
-        error ?? WORKLOADS[workload].unit,
+        error ?? WORKLOADS[result.workload].unit,
         show(small),
         show(large),
-        showRatio(ratioOf(large, small)),
+        small ? `${show(large / small)}×` : '',
+        error ? '' : `${show(smallCommands)}, ${show(largeCommands)}`,
+        result.commit,
       ]),
     );
-  return table(['Job', 'Size at 1×', 'Cost in', 'At 1×', 'At 10×', 'Growth'], rows);
+  return table(['Job', 'Size at 1×', 'Cost in', 'At 1×', 'At 10×', 'Growth', 'Commands/item', 'Commit'], rows);
 }
+
+const BESIDE_OURS = { scripts: 'bare scripts', unchecked: 'no replica check' };
 
 /** This library against the faster redis-semaphore set-up, a row for each workload. */
 export function renderRatios(results) {
-  const rows = results.flatMap((result) => {
-    const { speedRatio, p99Ratio, rate, p99, requests } = rowsOf(result).find(({ name }) => name === OURS) ?? {};
-    if (!speedRatio && !p99Ratio) return [];
-    return [[titleOf(result), showRatio(speedRatio), showRatio(p99Ratio), show(rate), show(p99), show(requests)]];
-  });
-  return table(['Workload', 'Speed', 'p99 wait', COLUMNS.rate, COLUMNS.p99, COLUMNS.requests], rows);
+  const rows = results.flatMap((result) =>
+    rowsOf(result)
+      .filter(({ name, speedRatio, p99Ratio }) => (name === OURS || BESIDE_OURS[name]) && (speedRatio || p99Ratio))
+      .map((row) => ({
+        ...row,
+        title: row.name === OURS ? result.title : `${result.title}, ${BESIDE_OURS[row.name]}`,
+        p99Ratio: row.p99Ratio && { ...row.p99Ratio, low: row.p99Ratio.median, high: row.p99Ratio.median },
+        commit: result.commit,
+      })),
+  );
+  return figureTable('Workload', rows, ['speedRatio', 'p99Ratio', 'rate', 'p99', 'requests', 'commit']);
+}
+
+/** What this library's held locks weigh, and what renewing them costs. */
+export function renderHeld(results) {
+  const rows = results
+    .filter(({ workload, figures }) => ['held', 'million'].includes(workload) && figures[OURS])
+    .map(({ title, commit, figures }) => ({ ...figures[OURS], title, commit }));
+  const keys = ['locks', 'bytes', 'nodeRenewalCpu', 'redisRenewalCpu', 'nodeLoad', 'redisLoad', 'lost', 'commit'];
+  return figureTable('Workload', rows, keys);
+}
+
+export function renderTargets(results) {
+  const rows = results.flatMap((result) =>
+    judge(result).map(({ figure, sign, bound, value, verdict }) => [
+      result.title,
+      `${COLUMNS[figure]} ${sign} ${bound}`,
+      show(value),
+      verdict,
+      result.commit,
+    ]),
+  );
+  return table(['Workload', 'Target', 'Measured', 'Verdict', 'Commit'], rows);
 }

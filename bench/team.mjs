@@ -4,25 +4,40 @@ import { killChild, spawnChild } from '../scripts/redis-server.mjs';
 import { ROOT } from '../scripts/run.mjs';
 import { classPathOf } from '../test/java/redisson.mjs';
 import { times } from '../test/support/wait.mjs';
-import { JAVA } from './contestants.mjs';
 
 export const JAVA_VERSION = '4.8.0';
 /** Time for every process to hear of a task before it starts. */
 const LEAD = 20;
+const NODE_FLAGS = [
+  '--expose-gc',
+  // A million held locks need more heap than Node allows on a small machine.
+  '--max-old-space-size=4096',
+  // A release must load this checkout's ioredis, even if .tools links to another's.
+  '--preserve-symlinks',
+];
 
 /** A contestant's processes. They last from round to round, and so stay warm. */
 export class Team {
   #members = [];
 
-  constructor(name, setup) {
+  constructor(name, setup, node) {
     this.name = name;
     this.setup = setup;
+    this.node = node;
+  }
+
+  get size() {
+    return this.#members.length;
+  }
+
+  async growTo(size) {
+    await times(size - this.size, () => this.#recruit());
   }
 
   /** Gives each of `tasks` to a process of its own, all starting together, and fails after `limit` milliseconds. */
   async run(tasks, limit) {
-    await times(tasks.length - this.#members.length, () => this.#recruit());
-    const startAt = Date.now() + LEAD;
+    await this.growTo(tasks.length);
+    const startAt = Date.now() + (tasks.length > 1 ? LEAD : 0);
     const answers = tasks.map(([task, ...args], i) => {
       this.#members[i].child.stdin.write(`${[task, startAt, ...args].join(' ')}\n`);
       return this.#members[i].answer();
@@ -39,11 +54,11 @@ export class Team {
   }
 
   async #recruit() {
-    const flags = process.env.BENCH_NODE_FLAGS?.split(' ') ?? [];
+    const flags = [...NODE_FLAGS, ...(process.env.BENCH_NODE_FLAGS?.split(' ') ?? [])];
     const [command, ...args] =
-      this.name === JAVA
+      this.name === 'java'
         ? ['java', '-Xmx1g', '-cp', classPathOf(JAVA_VERSION), 'Bench', ...this.setup.ports]
-        : [process.execPath, '--expose-gc', ...flags, 'bench/worker.mjs', this.name, JSON.stringify(this.setup)];
+        : [this.node, ...flags, 'bench/worker.mjs', this.name, JSON.stringify(this.setup)];
     const child = spawnChild(command, args, { cwd: ROOT });
     let log = '';
     child.stderr.on('data', (chunk) => (log = (log + chunk).slice(-2000)));

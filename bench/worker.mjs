@@ -1,13 +1,14 @@
 // One process of one contestant. It takes a task on each line of its input, and answers with a line of JSON.
-import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { seededRandom } from '../test/chaos/random.mjs';
 import { gate, times } from '../test/support/wait.mjs';
 import { cacheTasks } from './caches.mjs';
-import { connect, CONTESTANTS, optionsFor, RELEASED } from './contestants.mjs';
-import { GROWTH, heapUsed, measureGrowth } from './growth.mjs';
+import { connect, CONTESTANTS } from './contestants.mjs';
+import { growthTasks } from './growth.mjs';
+import { heldTasks } from './held.mjs';
+import { profileTasks } from './profile.mjs';
 
 // Counted here, since Redis's own statistics do not tell a client's command from one that a script calls.
 let requests = 0;
@@ -19,32 +20,45 @@ Redis.prototype.sendCommand = function (...args) {
 
 const contestant = process.argv[2];
 const setup = JSON.parse(process.argv[3]);
-const withLock = await CONTESTANTS[contestant]?.(setup);
+const withLock = await CONTESTANTS[contestant].open?.(setup);
 const data = connect(setup);
 
 const TASKS = {
   ...cacheTasks(contestant, setup),
+  ...growthTasks(contestant, setup, data),
+  ...heldTasks(withLock),
+  ...profileTasks(),
 
-  /** Callers lock in a loop: each its own name with an empty body, or one name around a counter. */
-  async loop(name, callers, shared, duration) {
+  /** Callers lock in a loop, spread over so many `names`, with one of the three bodies. */
+  async loop(name, callers, names, bodyName, duration) {
     const end = performance.now() + duration;
     const waits = [];
-    let inTime = 0;
-    requests = 0;
+    let [inTime, turns, lastWritten] = [0, 0, undefined];
     await times(callers, async (i) => {
-      const own = shared ? name : `${name}-${i}`;
+      const own = `${name}-${i % names}`;
       let askedAt;
       const enter = () => void waits.push(performance.now() - askedAt);
-      const increment = async () => {
-        enter();
-        await data.set(`${name}-value`, Number(await data.get(`${name}-value`)) + 1);
-      };
+      const body = {
+        empty: enter,
+        async counter() {
+          enter();
+          const value = Number(await data.get(`${own}-value`));
+          // Another process wrote last, so this one's turn has just begun.
+          if (value !== lastWritten) turns++;
+          await data.set(`${own}-value`, (lastWritten = value + 1));
+        },
+        async job() {
+          enter();
+          await sleep(10);
+          await data.incr(`${own}-value`);
+        },
+      }[bodyName];
       while ((askedAt = performance.now()) < end) {
-        await withLock(own, shared ? increment : enter);
+        await withLock(own, body);
         if (performance.now() < end) inTime++;
       }
     });
-    return { inTime, waits, requests };
+    return { calls: waits.length, inTime, turns, waits };
   },
 
   /** Calls arrive at random, whether or not earlier ones are done. One seed gives every contestant the same times. */
@@ -53,7 +67,6 @@ const TASKS = {
     const gap = () => (-Math.log(1 - random()) * 1000) / perSecond;
     const start = performance.now();
     const [calls, waits] = [[], []];
-    requests = 0;
     for (let due = gap(); due < duration; due += gap()) {
       await sleep(Math.max(start + due - performance.now(), 0));
       const askedAt = performance.now();
@@ -65,7 +78,7 @@ const TASKS = {
       calls.push(withLock(name, body));
     }
     await Promise.all(calls);
-    return { waits, requests };
+    return { calls: calls.length, waits };
   },
 
   async stampede(name, callers) {
@@ -86,50 +99,20 @@ const TASKS = {
     for (let i = 0; i < callers; i++) void withLock(name, () => gate().opened);
     return {};
   },
-
-  async hold(name, locks) {
-    const [allHeld, finish] = [gate(), gate()];
-    let [held, failed] = [0, 0];
-    const body = () => {
-      if (++held === locks) allHeld.open();
-      return finish.opened;
-    };
-    const before = heapUsed();
-    const start = performance.now();
-    const countFailure = () => void failed++;
-    const calls = Array.from({ length: locks }, (_, i) => withLock(`${name}-${i}`, body).catch(countFailure));
-    await allHeld.opened;
-    const acquireTime = performance.now() - start;
-    const bytes = (heapUsed() - before) / locks;
-
-    const delay = monitorEventLoopDelay({ resolution: 1 });
-    delay.enable();
-    await sleep(1.1 * setup.lease);
-    delay.disable();
-    const missing = locks - (await data.dbsize());
-    finish.open();
-    await Promise.all(calls);
-    return {
-      acquireTime,
-      bytes,
-      lost: Math.max(missing, failed),
-      loopDelay: delay.percentile(99) / 1e6,
-      longestLoopDelay: delay.max / 1e6,
-    };
-  },
-
-  async grow(index, size) {
-    const build = contestant === RELEASED ? 'released' : 'current';
-    return { cost: await measureGrowth(GROWTH[index], size, { build, options: optionsFor(setup), data }) };
-  },
 };
+
+/** Adds the requests and the microseconds of CPU that the task took. */
+async function perform(task, args) {
+  const [requestsBefore, cpuBefore] = [requests, process.cpuUsage()];
+  const result = await TASKS[task](...args);
+  const { user, system } = process.cpuUsage(cpuBefore);
+  return { ...result, requests: requests - requestsBefore, cpu: user + system };
+}
 
 console.log('{}');
 for await (const line of createInterface({ input: process.stdin })) {
-  const [task, startAt, name, ...numbers] = line.split(' ');
+  const [task, startAt, ...args] = line.split(' ').map((word) => (/^[\d.]+$/.test(word) ? Number(word) : word));
   await sleep(Math.max(startAt - Date.now(), 0));
-  console.log(
-    JSON.stringify(await TASKS[task](name, ...numbers.map(Number)).catch((error) => ({ error: error.message }))),
-  );
+  console.log(JSON.stringify(await perform(task, args).catch((error) => ({ error: error.message }))));
 }
 process.exit();
