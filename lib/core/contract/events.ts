@@ -88,7 +88,10 @@ export const channels: { readonly [Type in keyof LockEvents]: Channel<LockEvents
   deposed: open('deposed'),
 };
 
-/** Listeners may switch over the kinds, so a feature's hold shows as one of them, with a mark. */
+/**
+ * Listeners may switch over the kinds, so a feature's hold shows as one of them, with a mark.
+ * @internal
+ */
 export function eventKindOf(ref: { readonly kind: HoldKind; readonly namespace?: Namespace }): Pick<LockEvent, 'kind'> {
   return { kind: ref.kind, ...ref.namespace?.mark };
 }
