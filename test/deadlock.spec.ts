@@ -1,5 +1,6 @@
 import { runAsOwner } from '../lib/index.js';
 import { Graph } from '../lib/presence/deadlock/graph.js';
+import { Reader } from '../lib/presence/deadlock/reader.js';
 import { Suspects } from '../lib/presence/deadlock/suspects.js';
 import { leave, meeting, never, reportsIn, startRing, TIME_TO_REPORT } from './support/deadlocks.js';
 import { elapse, gate, times, until } from './support/wait.mjs';
@@ -67,6 +68,26 @@ describe('a deadlock in memory', () => {
     expect(await cycleOf(world, stage)).toEqual(['a', 'b']);
   });
 
+  for (const [asked, total, isStuck] of [
+    [1, 2, false],
+    [2, 1, true],
+  ] as const) {
+    it(`is ${isStuck ? '' : 'not '}seen if a waiter asked for ${asked} permits, and there are now ${total}`, async (world) => {
+      const [locks, cycles, meet, [pool, row]] = [await world.service(), reportsIn(world), meeting(2), namesIn(world)];
+      const permit = (permits, body) => locks.withPermit(pool, body, { permits });
+      const finish = gate();
+      leave(permit(2, () => meet().then(() => locks.withLock(row, never))));
+      const free = permit(2, () => finish.opened);
+      leave(locks.withLock(row, () => meet().then(() => permit(asked, never))));
+      await until(() => locks.snapshot().waits.length === 2);
+      await (await world.client()).getPermitExpirableSemaphore(pool).setPermits(total);
+      if (isStuck) await (finish.open(), free);
+      else leave(free);
+      await (isStuck ? until(() => cycles.length > 0) : elapse(TIME_TO_REPORT));
+      expect(cycles).toHaveLength(Number(isStuck));
+    });
+  }
+
   it('is found through a single-flight load', async (world) => {
     const stage = (locks, a, b) => {
       const meet = meeting(2);
@@ -125,6 +146,52 @@ describe('a deadlock in memory', () => {
     await elapse(TIME_TO_REPORT);
     expect(locks.snapshot().waits).toHaveLength(8);
     expect(cycles).toEqual([]);
+  });
+});
+
+describe("a client's reading of other clients' links", () => {
+  const end = (name) => ({ id: name, name, kind: 'plain', family: 'mutex' });
+  const linkOf = (held, awaited) => ({ hold: end(held), wait: end(awaited), beat: 0 });
+
+  /** It waits for "pool", whose holders wait for `names`. Gives the requests that each of its rounds makes. */
+  function readerOf(names, { isVersioned = true } = {}) {
+    const record = { keyPrefix: '', name: 'pool', time: 0, beat: 0, body: names.map((name) => linkOf('pool', name)) };
+    const text = JSON.stringify({ ...record, ...(isVersioned && { isVersioned }) });
+    let requests;
+    const store = {
+      keyPrefix: '',
+      pool: '1',
+      post: never as never,
+      version: async (_, name) => (requests.checks++, name === 'pool' ? store.pool : ''),
+      read: async () => (requests.reads++, [{ author: 'other', text, age: 0 }]),
+    };
+    const reader = new Reader(store, 'self');
+    async function round(afresh = false) {
+      requests = { checks: 0, reads: 0 };
+      expect(await reader.follow([linkOf('order', 'pool')], afresh)).toHaveLength(names.length + 1);
+      return requests;
+    }
+    return { store, round };
+  }
+
+  test('is repeated only after a change, or for the beats of a suspect', async () => {
+    const { store, round } = readerOf(['row']);
+    const reads = [await round(), await round(), await round(true)];
+    store.pool = '2';
+    expect([...reads, await round(), await round()].map(({ reads }) => reads)).toEqual([1, 0, 1, 1, 0]);
+  });
+
+  test('is repeated while an older release is among the authors', async () => {
+    const { round } = readerOf(['row'], { isVersioned: false });
+    expect([await round(), await round()]).toMatchObject([{ reads: 1 }, { reads: 1 }]);
+  });
+
+  test.each([99, 499])('checks 50 names a round, of %d that the others wait for', async (count) => {
+    const { round } = readerOf(Array.from({ length: count }, (_, i) => `row-${i}`));
+    await round();
+    let checks = 0;
+    for (let i = 0; i < 10; i++) checks += (await round()).checks;
+    expect(Math.round(checks / 100)).toBe(5);
   });
 });
 

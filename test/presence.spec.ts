@@ -1,3 +1,4 @@
+import { jest } from '@jest/globals';
 import { readActivity } from '../lib/presence/records.js';
 import { adminOf, startSingle } from './support/deployments.mjs';
 import { leave, never, reportsIn, startRing } from './support/deadlocks.js';
@@ -90,6 +91,40 @@ describe('presence', () => {
     for (const round of [10, 9])
       await presence.post('links', world.name, { author: 'a', round, text: `round ${round}`, timeToLive: 60_000 });
     expect(await presence.read('links', world.name)).toMatchObject([{ text: 'round 10' }]);
+  });
+
+  it('has a version that changes when a post comes, changes, goes or expires, and not for a repeat', async (world) => {
+    const { presence } = (await world.client()).engine.store;
+    const version = () => presence.version('links', world.name);
+    let round = 0;
+    async function changes(author, text, more = {}) {
+      const before = await version();
+      await presence.post('links', world.name, { author, round: ++round, text, timeToLive: 60_000, ...more });
+      return (await version()) !== before;
+    }
+    expect(await version()).toBe('');
+    expect([await changes('a', 'one'), await changes('a', 'two'), await changes('b', 'one')]).not.toContain(false);
+    expect(await changes('a', 'two', { isRepeat: true })).toBe(false);
+    expect(await changes('b', '')).toBe(true);
+    const [live] = (await version()).split(' ');
+    await changes('c', 'brief', { timeToLive: 50 });
+    await until(async () => (await version()).startsWith(`${live} `));
+    await changes('a', '');
+    expect(await world.deployment.keys(`*${world.name}*`)).toEqual([]);
+  });
+
+  it('is not read again while nothing changes, even in a deadlock that has been reported', async (world) => {
+    const [services, cycles] = [await times(2, () => world.service()), reportsIn(world)];
+    const { presence } = world.clients[0].engine.store;
+    const [reads, checks] = [jest.spyOn(presence, 'read'), jest.spyOn(presence, 'version')];
+    startRing(services, [`${world.name}-a`, `${world.name}-b`]);
+    await until(() => cycles.length > 0);
+    const isQuiet = async () => {
+      [reads, checks].forEach((spy) => spy.mockClear());
+      await until(() => checks.mock.calls.length >= 6);
+      return reads.mock.calls.length === 0;
+    };
+    await until(isQuiet);
   });
 
   it('fits the documented ACL, and is withdrawn at shutdown', async (world) => {

@@ -43,7 +43,7 @@ export class Engine {
     const settings = { waitTime, lockWatchdogTimeout, outageTimeout, shutdownTimeout, maxHoldTime, maxWaiters };
     this.coordinator = new Coordinator(settings, logger, store.clock, keyspace, given.connection);
     this.defaultOptions = this.resolve({});
-    this.monitor = new Monitor(this.coordinator, store.presence);
+    this.monitor = new Monitor(this.coordinator, store);
     this.flights = new SingleFlights(this.coordinator, store);
   }
 

@@ -2,7 +2,7 @@ import { clearInterval, setImmediate, setInterval } from 'node:timers';
 import { runBlank } from '../core/base/blank-context.js';
 import { shared } from '../core/base/shared.js';
 import { messageOf } from '../core/base/text.js';
-import type { PresenceStore } from '../core/contract/presence.js';
+import type { Store } from '../core/contract/store.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import { activityOf, snapshotOf } from './activity.js';
 import { Detector } from './deadlock/detector.js';
@@ -31,16 +31,15 @@ export class Monitor {
   private readonly detector: Detector;
   private readonly stopTimer: () => void;
   private isLooking = false;
-  private isStopped = false;
 
   constructor(
     private readonly coordinator: Coordinator,
-    store: PresenceStore,
+    store: Store,
   ) {
     // Posts expire within a lease, so a short lease needs more rounds.
     const period = Math.max(Math.min(PERIOD, coordinator.settings.lockWatchdogTimeout / 3), SHORTEST_PERIOD);
     this.sampler = new Sampler(coordinator);
-    this.activity = new Publisher(coordinator, store, 'activity', period);
+    this.activity = new Publisher(coordinator, store.presence, 'activity', period);
     this.detector = new Detector(coordinator, store, period);
     this.stopTimer = Monitor.start(new WeakRef(this), period);
   }
@@ -51,7 +50,6 @@ export class Monitor {
 
   /** Sends the withdrawal of its posts, and waits for no answer. Whatever is left expires. */
   async stop(): Promise<void> {
-    this.isStopped = true;
     this.stopTimer();
     const publishers = [this.activity, this.detector.publisher].filter(({ isEmpty }) => !isEmpty);
     for (const publisher of publishers) void publisher.publish(new Map<string, never>());
@@ -80,8 +78,8 @@ export class Monitor {
     try {
       const sample = await this.sampler.take();
       const links = await linksOf(sample);
-      // Its posts have been withdrawn meanwhile, and must stay so.
-      if (this.isStopped) return;
+      // A client that has begun to close withdraws its posts, and they must stay so.
+      if (this.coordinator.closed) return;
       await Promise.all([this.activity.publish(activityOf(sample)), this.detector.check(links)]);
     } catch (error) {
       this.coordinator.log.warnOnce('monitor', `Could not look for deadlocks: ${messageOf(error)}`);

@@ -1,7 +1,7 @@
 import { messageOf } from '../core/base/text.js';
 import { RedisRefusedError } from '../core/contract/errors.js';
 import { nextHolderId } from '../core/contract/holder-id.js';
-import type { PresenceStore, Topic } from '../core/contract/presence.js';
+import type { Post, PresenceStore, Topic } from '../core/contract/presence.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 
 const POSTS_PER_ROUND = 500;
@@ -74,29 +74,32 @@ export class Publisher<Body> {
     const posted = this.posted.get(name) ?? { body: undefined, refreshAt: time, beat: 0 };
     this.posted.set(name, posted);
     if (isVouchedFor && posted.body !== undefined) posted.beat++;
+    const json = JSON.stringify(body);
+    const isRepeat = json === posted.body;
     posted.body = undefined;
     const text = JSON.stringify({
       keyPrefix: this.store.keyPrefix,
       name,
       time: Math.round(time),
       beat: posted.beat,
+      isVersioned: true,
       body,
     });
-    if (!(await this.send(name, text, timeToLive))) return;
-    posted.body = JSON.stringify(body);
+    if (!(await this.send(name, { text, timeToLive, isRepeat }))) return;
+    posted.body = json;
     posted.refreshAt = time + timeToLive / 3 - this.period / 2;
   }
 
   /** If this fails, the post expires. */
   private withdraw(name: string): Promise<boolean> {
     this.posted.delete(name);
-    return this.send(name, '', 0);
+    return this.send(name, { text: '', timeToLive: 0 });
   }
 
-  private async send(name: string, text: string, timeToLive: number): Promise<boolean> {
+  private async send(name: string, post: Omit<Post, 'author' | 'round'>): Promise<boolean> {
     const { author, round, coordinator } = this;
     try {
-      await this.store.post(this.topic, name, { author, round, text, timeToLive });
+      await this.store.post(this.topic, name, { ...post, author, round });
       return true;
     } catch (error) {
       // An outage is reported by the calls that it holds up.

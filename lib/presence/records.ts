@@ -27,7 +27,7 @@ const linkEnd = {
   kind: v.string(),
   family: v.string(),
   label: optionalText,
-  /** For a re-entry, the hold in which it takes turns with its siblings. */
+  /** For a re-entry, the hold in which it and its siblings exclude one another. */
   within: optionalText,
 };
 
@@ -41,7 +41,14 @@ const recordOf = <Body extends v.GenericSchema>(body: Body) =>
   v.pipe(
     v.string(),
     v.parseJson(),
-    v.object({ keyPrefix: v.string(), name: v.string(), time: v.number(), beat: v.number(), body }),
+    v.object({
+      keyPrefix: v.string(),
+      name: v.string(),
+      time: v.number(),
+      beat: v.number(),
+      isVersioned: v.optional(v.boolean()),
+      body,
+    }),
   );
 
 const RECORDS = { activity: recordOf(activity), links: recordOf(v.array(link)) };
@@ -55,6 +62,8 @@ export type Link = v.InferOutput<typeof link>;
 export interface SeenLink extends Link {
   /** Rises while its author vouches for it. See `Suspects`. */
   readonly beat: number;
+  /** Its author changes the store's `version` along with its links. Release 0acadfc does not. */
+  readonly isVersioned?: boolean;
 }
 
 /** A hold or wait as another process sees it. */
@@ -102,11 +111,13 @@ export async function readActivity(store: PresenceStore, name: string): Promise<
 /** What the holders of a name are waiting for, by the reader's names. Waits outside its `keyPrefix` are left out. */
 export async function readLinks(store: PresenceStore, name: string, exceptAuthor?: string): Promise<SeenLink[]> {
   const posts = (await readRecords(store, 'links', name)).filter(({ author }) => author !== exceptAuthor);
-  return posts.flatMap(({ record: { keyPrefix, beat, body } }) =>
+  return posts.flatMap(({ record: { keyPrefix, beat, isVersioned, body } }) =>
     body.flatMap(({ hold, wait }) => {
       const awaited = keyPrefix + wait.name;
       if (!awaited.startsWith(store.keyPrefix)) return [];
-      return [{ hold: { ...hold, name }, wait: { ...wait, name: awaited.slice(store.keyPrefix.length) }, beat }];
+      return [
+        { hold: { ...hold, name }, wait: { ...wait, name: awaited.slice(store.keyPrefix.length) }, beat, isVersioned },
+      ];
     }),
   );
 }

@@ -1,8 +1,10 @@
 // Finds a client's long holds and waits, among however many there are.
+import type { LockRequest } from '../core/contract/request.js';
 import type { Lease } from '../core/leasing/lease.js';
 import type { Coordinator, Wait, WaitingPlace } from '../core/session/coordinator.js';
+import { addTo } from './groups.js';
 import { Oldest } from './oldest.js';
-import { Slices } from './slices.js';
+import { inSlices } from './slices.js';
 
 /** Shorter holds and waits are not shown to other processes, and so cost no request. */
 const LONG = 1000;
@@ -18,14 +20,14 @@ export interface Sample {
   /** What began after this is not long. */
   readonly cutoff: number;
   readonly oldestLeases: readonly Lease[];
-  /** Those of callers that were still waiting for the rest of a list. */
-  readonly provisionalLeases: readonly Lease[];
+  /** The locks that each call for a list had got, while it waited for the rest. */
+  readonly lists: ReadonlyMap<LockRequest, readonly Lease[]>;
   readonly waits: readonly Wait[];
   readonly oldestWaits: readonly Wait[];
 }
 
 /** What a pass over every hold and queue picked out for the samples. */
-interface Shortlist extends Pick<Sample, 'oldestLeases' | 'provisionalLeases'> {
+interface Shortlist extends Pick<Sample, 'oldestLeases' | 'lists'> {
   readonly places: readonly WaitingPlace[];
   usesLeft: number;
 }
@@ -38,34 +40,32 @@ export class Sampler {
   async take(): Promise<Sample> {
     const { coordinator } = this;
     const cutoff = coordinator.clock.now() - LONG;
-    const slices = new Slices();
-    const shortlist = this.shortlist ?? (await this.lookAtEverything(cutoff, slices));
+    const shortlist = this.shortlist ?? (await this.lookAtEverything(cutoff));
     this.shortlist = --shortlist.usesLeft > 0 ? shortlist : undefined;
 
     const waits: Wait[] = [];
-    await slices.forEach(shortlist.places, (place) => {
+    await inSlices(shortlist.places, (place) => {
       for (const wait of place.all()) if (wait.request.since <= cutoff) waits.push(wait);
     });
     const oldestWaits = new Oldest<Wait>(({ request }) => request.since, WAITS_SHOWN);
-    await slices.forEach(waits, (wait) => oldestWaits.add(wait));
+    await inSlices(waits, (wait) => oldestWaits.add(wait));
 
-    const { oldestLeases, provisionalLeases } = shortlist;
-    return { coordinator, cutoff, oldestLeases, provisionalLeases, waits, oldestWaits: oldestWaits.all() };
+    return { ...shortlist, coordinator, cutoff, waits, oldestWaits: oldestWaits.all() };
   }
 
-  private async lookAtEverything(cutoff: number, slices: Slices): Promise<Shortlist> {
+  private async lookAtEverything(cutoff: number): Promise<Shortlist> {
     const leases = this.coordinator.watchdog.all();
     const oldestLeases = new Oldest<Lease>(({ heldSince }) => heldSince, HOLDS_SHOWN);
-    const provisionalLeases: Lease[] = [];
-    await slices.forEach(leases, (lease) => {
+    const lists = new Map<LockRequest, Lease[]>();
+    await inSlices(leases, (lease) => {
       if (lease.heldSince <= cutoff) oldestLeases.add(lease);
-      if (lease.isProvisional) provisionalLeases.push(lease);
+      if (lease.isProvisional) addTo(lists, lease.request, lease);
     });
     const places: WaitingPlace[] = [];
-    await slices.forEach(this.coordinator.waitingPlaces(), (place) => {
+    await inSlices(this.coordinator.waitingPlaces(), (place) => {
       if (place.hasWaiters !== false) places.push(place);
     });
     const usesLeft = leases.length > MANY_HOLDS ? SAMPLES_PER_SHORTLIST : 1;
-    return { oldestLeases: oldestLeases.all(), provisionalLeases, places, usesLeft };
+    return { oldestLeases: oldestLeases.all(), lists, places, usesLeft };
   }
 }

@@ -9,11 +9,14 @@ const presenceExpiryKey = (topic: Topic, tag: string) => `redisson_${topic}_expi
 /** How many clients' posts about one name are read. */
 const MOST_AUTHORS = 256;
 
-/** `posts` maps each author to "round time text", and `expiries` maps it to when that ends. */
+/**
+ * `posts` maps each author to "round time text", and `expiries` maps it to when that ends. The field `version` of
+ * `posts` names the latest post that was no repeat.
+ */
 const presence = defineScript('', {
   post: {
     keys: ['posts', 'expiries'],
-    args: ['author', 'round', 'text', 'ttl'],
+    args: ['author', 'round', 'text', 'ttl', 'is_repeat'],
     lua: `
       local time = clock()
       for _, dead in ipairs(call('zrangebyscore', expiries, '-inf', time, 'limit', 0, ${MOST_AUTHORS})) do
@@ -22,6 +25,7 @@ const presence = defineScript('', {
       end
       local stored = call('hget', posts, author)
       if stored and tonumber(stored:match('^%d+')) > tonumber(round) then return 0 end
+      if is_repeat == '0' or not stored then call('hset', posts, 'version', author .. ' ' .. round) end
       if text == '' then
         call('hdel', posts, author)
         call('zrem', expiries, author)
@@ -44,6 +48,13 @@ const presence = defineScript('', {
       end
       return found`,
   },
+  // An expiry writes nothing, so the number of live posts is part of it.
+  postsVersion: {
+    keys: ['posts', 'expiries'],
+    lua: `
+      local live = call('zcard', expiries) - #call('zrangebyscore', expiries, '-inf', clock())
+      return live == 0 and '' or live .. ' ' .. (call('hget', posts, 'version') or '')`,
+  },
 });
 
 export class RedisPresence implements PresenceStore {
@@ -52,13 +63,18 @@ export class RedisPresence implements PresenceStore {
     readonly keyPrefix: string,
   ) {}
 
-  async post(topic: Topic, name: string, { author, round, text, timeToLive }: Post): Promise<void> {
-    await this.transport.call(presence.post, name, this.keysOf(topic, name), [author, round, text, timeToLive]).reply;
+  async post(topic: Topic, name: string, { author, round, text, timeToLive, isRepeat }: Post): Promise<void> {
+    const args = [author, round, text, timeToLive, isRepeat ? 1 : 0];
+    await this.transport.call(presence.post, name, this.keysOf(topic, name), args).reply;
   }
 
   async read(topic: Topic, name: string): Promise<StoredPost[]> {
     const reply = await this.transport.call(presence.readPosts, name, this.keysOf(topic, name)).reply;
     return (reply as [string, string, number][]).map(([author, text, age]) => ({ author, text, age }));
+  }
+
+  version(topic: Topic, name: string): Promise<string> {
+    return this.transport.call(presence.postsVersion, name, this.keysOf(topic, name)).reply as Promise<string>;
   }
 
   private keysOf(topic: Topic, name: string): string[] {

@@ -27,4 +27,8 @@ export class MemoryPresence implements PresenceStore {
       }),
     );
   }
+
+  async version(topic: Topic, name: string): Promise<string> {
+    return (await this.read(topic, name)).map(({ text }) => text).join();
+  }
 }

@@ -9,6 +9,8 @@ export interface Post {
   /** Empty to withdraw what was posted. */
   readonly text: string;
   readonly timeToLive: number;
+  /** It tells of the same holds and waits as the post that it replaces. */
+  readonly isRepeat?: boolean;
 }
 
 export interface StoredPost {
@@ -24,4 +26,6 @@ export interface PresenceStore {
   readonly keyPrefix: string;
   post(topic: Topic, name: string, post: Post): Promise<void>;
   read(topic: Topic, name: string): Promise<StoredPost[]>;
+  /** Changes when a post comes, goes or is replaced, though it need not for a repeat. Empty if there are none. */
+  version(topic: Topic, name: string): Promise<string>;
 }

@@ -1,4 +1,5 @@
 // The wait-for graph: its nodes are links, and each one's wait leads to the links whose holds keep it out.
+import { addTo } from '../groups.js';
 import type { Link, SeenLink } from '../records.js';
 
 /** How many names one search reads, and how many links it takes in. */
@@ -65,11 +66,7 @@ export class Graph {
     this.ids = new Set(links.map(idOfLink));
     const byName = new Map<string, SeenLink[]>();
     // In one order everywhere, so that each process finds the same cycle each time.
-    for (const link of links.toSorted((a, b) => (a.wait.id < b.wait.id ? -1 : 1))) {
-      const namesakes = byName.get(link.hold.name) ?? [];
-      namesakes.push(link);
-      byName.set(link.hold.name, namesakes);
-    }
+    for (const link of links.toSorted((a, b) => (a.wait.id < b.wait.id ? -1 : 1))) addTo(byName, link.hold.name, link);
     const crowds = new Map<string, Crowd>();
     for (const link of links) {
       const { name, kind, within, permits = 1 } = link.wait;
@@ -135,8 +132,8 @@ export class Graph {
 
 /** Takes out each link whose wait will end, and so on with those that waited for it. Gives the rest. */
 function dropTheFree(links: readonly SeenLink[], crowds: readonly Crowd[]): Set<SeenLink> {
-  const blockedBy = new Map(links.map((link): [SeenLink, Crowd[]] => [link, []]));
-  for (const crowd of crowds) for (const blocker of crowd.blockers) blockedBy.get(blocker)?.push(crowd);
+  const blockedBy = new Map<SeenLink, Crowd[]>();
+  for (const crowd of crowds) for (const blocker of crowd.blockers) addTo(blockedBy, blocker, crowd);
   const isFree = ({ blockers, needed }: Crowd) =>
     blockers.size < needed || (needed > 1 && new Set([...blockers].map(({ hold }) => hold.id)).size < needed);
 

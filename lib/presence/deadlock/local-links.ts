@@ -8,7 +8,7 @@ import type { ScopedRequest } from '../../core/reentry/scope.js';
 import type { Wait } from '../../core/session/coordinator.js';
 import type { Link } from '../records.js';
 import type { Sample } from '../sampler.js';
-import { Slices } from '../slices.js';
+import { inSlices } from '../slices.js';
 
 const MOST_LINKS = 500;
 /** How many holds one sample looks at, and how many of those for one wait. */
@@ -47,19 +47,15 @@ function endOf(identity: object, { ref, request, within }: Wait) {
 
 export async function linksOf(sample: Sample): Promise<LocalLink[]> {
   const { coordinator, cutoff, waits } = sample;
-  const slices = new Slices();
-  const lists = await listsInProgress(sample, slices);
   const siblingQueues = new Set(waits.map(({ within }) => within));
   const links = new Map<string, LocalLink>();
 
   const add = (wait: Wait, held: Held | undefined) => {
-    const { ref, within } = wait;
-    const permits = ref.kind === 'permit' && !within ? Number(ref.variant) : undefined;
-    const awaited = { ...endOf(wait, wait), permits };
+    const awaited = endOf(wait, wait);
     const hold = held ? endOf(held.request, held) : awaited;
     const duration = leaseOf((held ?? wait).ref.kind, (held ?? wait).request.options, coordinator.settings);
     // Of many waits for one thing under one hold, the oldest stands for all.
-    const key = JSON.stringify([held && hold.id, hold.name, hold.within, ref.name, awaited.kind, awaited.within]);
+    const key = JSON.stringify([held && hold.id, hold.name, hold.within, awaited.name, awaited.kind, awaited.within]);
     const known = links.get(key);
     // A read that is nested in a write comes first, but it is the write that keeps others out.
     const isStronger = known?.hold.kind === 'read' && hold.kind === 'write';
@@ -67,11 +63,11 @@ export async function linksOf(sample: Sample): Promise<LocalLink[]> {
   };
 
   let steps = 0;
-  await slices.forEach(await namesInTurn(waits, lists, slices), (wait) => {
+  await inSlices(await interleave(sample), (wait) => {
     if (links.size >= MOST_LINKS || steps >= MOST_STEPS) return;
     if (wait.ref.kind === 'write' && !wait.within) add(wait, undefined);
     const lastStep = steps + STEPS_PER_WAIT;
-    for (const held of heldBy(wait, lists, coordinator.keyspace)) {
+    for (const held of heldBy(wait, sample)) {
       if (links.size >= MOST_LINKS || ++steps > lastStep) break;
       const isAwaitable = held.within === undefined || siblingQueues.has(held.within);
       if (isAwaitable && held.lease.heldSince <= cutoff && held.lease.keepsOthersOut) add(wait, held);
@@ -81,17 +77,17 @@ export async function linksOf(sample: Sample): Promise<LocalLink[]> {
 }
 
 /** Each name's oldest wait, then each name's second, and so on: a crowd on one name must not use up the bounds. */
-async function namesInTurn(waits: readonly Wait[], lists: Map<LockRequest, Lease[]>, slices: Slices): Promise<Wait[]> {
-  const latest = new Map<string, { wait: Wait; turn: number }>();
-  const turns: Wait[][] = [];
-  await slices.forEach(waits, (wait) => {
+async function interleave({ waits, lists }: Sample): Promise<Wait[]> {
+  const latest = new Map<string, { wait: Wait; rank: number }>();
+  const byRank: Wait[][] = [];
+  await inSlices(waits, (wait) => {
     const previous = latest.get(wait.ref.name);
     if (previous && !lists.has(wait.request) && areAlike(previous.wait, wait)) return;
-    const turn = previous ? previous.turn + 1 : 0;
-    latest.set(wait.ref.name, { wait, turn });
-    (turns[turn] ??= []).push(wait);
+    const rank = previous ? previous.rank + 1 : 0;
+    latest.set(wait.ref.name, { wait, rank });
+    (byRank[rank] ??= []).push(wait);
   });
-  return turns.flat();
+  return byRank.flat();
 }
 
 /** Two such waits for one name give the same links. */
@@ -102,23 +98,11 @@ function areAlike(a: Wait, b: Wait): boolean {
   );
 }
 
-/** The locks that calls for a list have got so far, while they wait for the next. */
-async function listsInProgress({ provisionalLeases }: Sample, slices: Slices): Promise<Map<LockRequest, Lease[]>> {
-  const lists = new Map<LockRequest, Lease[]>();
-  await slices.forEach(provisionalLeases, (lease) => {
-    if (!lease.isProvisional) return;
-    const taken = lists.get(lease.request) ?? [];
-    taken.push(lease);
-    lists.set(lease.request, taken);
-  });
-  return lists;
-}
-
-function* heldBy({ request }: Wait, lists: Map<LockRequest, Lease[]>, keyspace: string): Generator<Held> {
-  for (const lease of lists.get(request) ?? []) yield { lease, ref: lease.ref, request };
+function* heldBy({ request }: Wait, { lists, coordinator }: Sample): Generator<Held> {
+  for (const lease of lists.get(request) ?? []) if (lease.isProvisional) yield { lease, ref: lease.ref, request };
   for (const hold of holdsAround(request)) {
     const { lease, ref } = hold;
-    if (!hold.open || ref.coordinator.keyspace !== keyspace) continue;
+    if (!hold.open || ref.coordinator.keyspace !== coordinator.keyspace) continue;
     // The hold's kind, and not the lease's: a write lock is downgraded once only reads are left in it.
     yield { lease, ref, request: lease.request };
     // An outer hold stays occupied, even after it has ended, for as long as anything nested in it is open.

@@ -34,7 +34,7 @@ export function storyOf({ members }: Cycle): string[] {
     const { label, host, pid } = memberOf(link);
     const who = `${label === undefined ? 'A call' : quote(label)} on ${printable(host)} pid ${pid}`;
     const where = wait.label === undefined || wait.label === label ? '' : ` in ${quote(wait.label)}`;
-    const how = wait.within === undefined ? (WAITING[wait.kind] ?? 'for') : 'for its turn to re-enter';
+    const how = wait.within === undefined ? (WAITING[wait.kind] ?? 'for') : 'to re-enter';
     const waits = `waits${where} ${how} ${quote(wait.name)}`;
     if (isWaitingWriter(link)) return `${who} ${waits}, which keeps new readers out.`;
     return `${who} ${HOLDING[hold.kind] ?? 'holds'} ${quote(hold.name)} and ${waits}.`;
