@@ -8,7 +8,7 @@ export interface ServersConfig {
   /** One in an address or at the root wins. */
   password?: string;
   /**
-   * A cluster has only database 0.
+   * On a cluster, any but 0 needs Valkey 9.
    * @default 0
    */
   database?: number;
