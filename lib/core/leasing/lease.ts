@@ -245,7 +245,7 @@ export class Lease implements Watched {
       // The timer may be late, and an answer that comes after the deadline must not save the lease.
       this.check();
       if (!held) this.lose(VANISHED);
-      this.deadline = Math.max(this.deadline, usableUntil(sentAt, duration, this.grant.claim));
+      else this.deadline = Math.max(this.deadline, usableUntil(sentAt, duration, this.grant.claim));
       this.lastFailure = undefined;
     };
     const held = this.grant.claim.renew(duration);

@@ -330,6 +330,16 @@ describe('a release', () => {
     expect([await releasing, warnings]).toEqual([undefined, ['"a" expired while its release was on the way.']]);
   });
 
+  it('P5: does not take the expiry for a loss when a renewal that was on the way is refused too', async () => {
+    const { lease, sent } = held();
+    await elapse(1600);
+    const releasing = lease.release();
+    await elapse(LEASE - 1600);
+    await sent.renew[0].answer(false);
+    await sent.release[0].answer(released(false));
+    expect(await releasing).toBeUndefined();
+  });
+
   it('P4: only warns if it fails, and is tried once more', async () => {
     const { lease, sent, warnings, queue, coordinator } = held({ options: { holdAtLeast: 500 } });
     const releasing = lease.release();
