@@ -60,7 +60,8 @@ public class Bench {
         if (System.nanoTime() < end) inTime.incrementAndGet();
       }
     });
-    return "{\"inTime\":" + inTime + ",\"calls\":" + waits.size() + ",\"waits\":" + waits + "}";
+    double time = duration + (System.nanoTime() - end) / 1e6;
+    return "{\"time\":" + time + ",\"inTime\":" + inTime + ",\"calls\":" + waits.size() + ",\"waits\":" + waits + "}";
   }
 
   private static String occupy(String name, int callers) {

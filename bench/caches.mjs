@@ -74,7 +74,7 @@ export function cacheTasks(contestant, setup) {
     await times(callers, async () => {
       for (; performance.now() < end; calls++) await get(name, miss);
     });
-    return { calls };
+    return { calls, time: duration + performance.now() - end };
   }
 
   return { burst, hits };
@@ -98,8 +98,8 @@ export const cacheStampede = {
 
 export function cacheHits(callers) {
   async function round(turn, duration = turn.scale * SHORT_ROUND) {
-    const { calls, figures } = await measure(turn, [['hits', turn.name, callers, duration]], duration);
-    return { ...figures, hitRate: (calls / duration) * 1000 };
+    const { results, calls, figures } = await measure(turn, [['hits', turn.name, callers, duration]], duration);
+    return { ...figures, hitRate: (calls / results[0].time) * 1000 };
   }
   return { round, warmUp: (turn) => round(turn, (turn.scale * WARM_UP) / 2) };
 }

@@ -11,7 +11,7 @@ const LEAD = 20;
 const NODE_FLAGS = [
   '--expose-gc',
   // A million held locks need more heap than Node allows on a small machine.
-  '--max-old-space-size=4096',
+  '--max-old-space-size=8192',
   // A release must load this checkout's ioredis, even if .tools links to another's.
   '--preserve-symlinks',
 ];

@@ -58,7 +58,7 @@ const TASKS = {
         if (performance.now() < end) inTime++;
       }
     });
-    return { calls: waits.length, inTime, turns, waits };
+    return { calls: waits.length, inTime, turns, waits, time: duration + performance.now() - end };
   },
 
   /** Calls arrive at random, whether or not earlier ones are done. One seed gives every contestant the same times. */

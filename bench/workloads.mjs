@@ -14,8 +14,9 @@ const warmUpTime = ({ team, scale }) => scale * WARM_UP * (team.name === 'java' 
 function uncontended(callers) {
   async function round(turn, duration = turn.scale * SHORT_ROUND) {
     const task = ['loop', turn.name, callers, callers, 'empty', duration];
-    const { results, figures } = await measure(turn, [task], duration);
-    return { ...figures, rate: (total(results, 'inTime') / duration) * 1000 };
+    const { results, calls, figures } = await measure(turn, [task], duration);
+    // Calls finish in waves, and cutting off the last would tell on a short round.
+    return { ...figures, rate: (calls / results[0].time) * 1000 };
   }
   return { round, warmUp: (turn) => round(turn, warmUpTime(turn)) };
 }
