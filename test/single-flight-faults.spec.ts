@@ -95,3 +95,46 @@ scenario("a result keeps its own ttl and staleFor, whatever a reader's are", asy
   expect(await Promise.all(names.map(ask))).toEqual(['new', 'old', undefined, 'new']);
   await until(async () => (await ask(stale)) === 'new');
 });
+
+scenario('a late copy of an acquire does not give back the right to store that forget took', async (world) => {
+  const [locks, other] = [await world.service(), await world.service()];
+  const key = `redisson_flight:{${world.name}}`;
+  for (const end of [() => 'old', () => Promise.reject(new Error('old'))]) {
+    const { load, began, finish } = stuckLoad();
+    const first = locks.singleFlight(world.name, (context) => load(context).then(end), LONG).catch(() => 'old');
+    await began;
+    const [[id, stamp]] = Object.entries(await world.redis.hgetall(key));
+    // As if the copy came straight after the forget: the same id has the lock, and took it later.
+    await world.redis.hset(key, id, Number(stamp) + 1);
+    const later = locks.singleFlight(world.name, () => 'new', LONG);
+    await untilWaits(locks, 1);
+    finish();
+    expect([await first, await later]).toEqual(['old', 'new']);
+    await other.forget(world.name);
+  }
+});
+
+for (const fault of ['blackHole', 'refuse']) {
+  scenario(`a load that finishes in an outage within its lease is not run again: ${fault}`, async (world) => {
+    const proxy = world.proxy();
+    const locks = await world.service({ proxy, responseTimeout: 1000 });
+    expect(await locks.singleFlight(world.name, () => (proxy[fault](), 'first'), LONG)).toBe('first');
+    proxy.cut();
+    proxy.heal();
+    expect(await (await world.service()).singleFlight(world.name, () => 'again', LONG)).toBe('first');
+    await until(() => locks.snapshot().holds.length === 0);
+    expect(world.warnings()).toEqual([]);
+  });
+}
+
+scenario('a renewal that comes after the result is stored does not take the load for lost', async (world) => {
+  const proxy = world.proxy();
+  const locks = await world.service({ proxy });
+  const held = proxy.holdReplyTo('store');
+  const call = locks.singleFlight(world.name, () => 'value', LONG);
+  const deliver = await held;
+  const renewal = world.clients[0].engine.coordinator.leasesOn(world.name)[0].verify();
+  await Promise.race([renewal, elapse(200)]);
+  deliver();
+  expect([await call, await renewal, world.warnings()]).toEqual(['value', undefined, []]);
+});

@@ -1,209 +1,225 @@
-import { handleOf } from '../core/acquire.js';
+import { runBlank } from '../core/base/blank-context.js';
+import { runDetached } from '../core/base/context.js';
+import { messageOf, quote } from '../core/base/text.js';
 import { Busy } from '../core/contract/busy.js';
-import type { Grant } from '../core/leasing/lease.js';
+import type { Outcome } from '../core/contract/claim.js';
+import { RedisUnavailableError } from '../core/contract/errors.js';
+import { tracing } from '../core/contract/events.js';
+import { currentLock } from '../core/reentry/current.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import type { LockRef } from '../core/session/lock-ref.js';
-import type { QueuedWaiter } from '../core/waiting/queued-waiter.js';
-import type { Caller, Copy } from './caller.js';
-import type { Bidder, FlightSource, LoadClaim, LoadEnding, Query, StoredResult } from './source.js';
-
-/** To the core a load is a plain lock, among names of its own. */
-export const LOAD = { kind: 'plain', namespace: { title: 'flight', mark: { singleFlight: true } } } as const;
+import { type Caller, LOAD } from './caller.js';
+import type { Copies, Copy } from './copies.js';
+import { Load } from './load.js';
+import type { Attempt, FlightSource, StoredResult } from './source.js';
+import { type Waiter, Waiters } from './waiters.js';
 
 /** After a failed refresh, the next is due in this share of `staleFor`, but no sooner than `SHORTEST_PAUSE`. */
 const PAUSE_SHARE = 1 / 10;
 const SHORTEST_PAUSE = 1000;
 
-/** Ends a wait from outside the wait queue: with a copy, or with none for a caller that goes on without Redis. */
-class Dismissal {
-  constructor(readonly copy: Copy | undefined) {}
-}
-
-interface Place {
-  readonly caller: Caller;
-  /** Counts up in the order of arrival. */
-  readonly number: number;
-  readonly waiter: QueuedWaiter<LoadClaim>;
-}
-
-interface LoadRef extends LockRef {
-  readonly source: { newClaim(): LoadClaim };
-}
+let bids = 0;
 
 /**
- * One client's callers who found no result for a name. They wait in the core's queue, where only the first asks the
- * store, and what that one finds or loads is handed to the others here.
+ * One client's callers who found no fresh result for a name. One of them at a time bids for the lock through the core,
+ * and what it finds or loads is handed to the others here.
  *
- * No caller may get a result from before a `forget` that it has seen resolve. So a result goes only to those who had
- * arrived by a moment at which it was still good: before its load began, or before a request that the store answered
- * by giving or accepting it. The rest stay in the queue and ask again.
+ * No caller may get a result or a failure from before a `forget` that it has seen resolve. So each goes only to a round
+ * that closed before its load began, or before a request whose answer shows that no `forget` had come. The rest wait on.
  */
 export class Flight {
-  private readonly waiting = new Map<Caller, Place>();
-  private arrivals = 0;
+  private readonly ref: LockRef;
+  private readonly waiters: Waiters;
+  /** The load in this process that the waiters are waiting for, if they are waiting for one. */
+  private awaited: Load | undefined;
+  private isBidding = false;
+  private isBiddingToRefresh = false;
   /** Calls and refreshes that have not ended. */
   private users = 0;
-  /** The load in this process that the queue is waiting for, if it is waiting for one. */
-  private awaitedLoad: Grant<LoadClaim> | undefined;
-  private isAskingToRefresh = false;
 
   constructor(
     private readonly coordinator: Coordinator,
     private readonly name: string,
     private readonly source: FlightSource,
-    /** Keeps its wait queue apart from that of another flight of the name. */
-    private readonly variant: string,
+    private readonly copies: Copies,
     private readonly onIdle: () => void,
-  ) {}
+  ) {
+    this.ref = this.newBid(() => this.nextAttempt());
+    this.waiters = new Waiters(coordinator, this.ref);
+  }
 
   /** A load that has lost its lock does not count, since it may hang for ever. */
   get isLoading(): boolean {
-    return this.awaitedLoad !== undefined && !this.awaitedLoad.lease?.loss;
+    return this.awaited?.isLost === false;
   }
 
   /** Waits for a result, or loads it. `undefined` if Redis is out of reach and the caller can do without it. */
   async join(caller: Caller): Promise<Copy | Busy | undefined> {
-    const number = ++this.arrivals;
-    const ref = this.refFor(caller, this.variant, () => ({
-      to: 'load',
-      since: caller.since,
-      unusable: caller.unusable,
-    }));
     this.users++;
     try {
-      const waiter = this.coordinator.enqueue(ref, caller.request);
-      this.waiting.set(caller, { caller, number, waiter });
-      const grant = await waiter.outcome;
-      if (grant instanceof Busy) return grant;
-      caller.hasLoaded = true;
-      return await this.load(caller, ref, grant);
-    } catch (error) {
-      if (error instanceof Dismissal) return error.copy;
-      throw error;
-    } finally {
-      this.waiting.delete(caller);
-      this.leave();
-    }
-  }
-
-  /** Loads again, unless somebody else is doing so or has. Rejects only with the load's own failure. */
-  async refresh(caller: Caller, { id }: StoredResult): Promise<void> {
-    if (this.isAskingToRefresh) return;
-    const ref = this.refFor(caller, 'refresh', () => ({ to: 'refresh', id }));
-    const pause = Math.ceil(Math.max((caller.options.staleFor ?? 0) * PAUSE_SHARE, SHORTEST_PAUSE));
-    const ask = async () => this.coordinator.enqueue(ref, caller.request).outcome;
-    this.isAskingToRefresh = true;
-    this.users++;
-    try {
-      // In an outage or a shutdown it is left to a later call.
-      const grant = await ask().catch(() => undefined);
-      // From here the lock keeps other refreshes out, and unlike a load that hangs it comes to an end.
-      this.isAskingToRefresh = false;
-      if (grant && !(grant instanceof Busy)) await this.load(caller, ref, grant, { is: 'pause', ms: pause });
+      for (;;) {
+        const waiter = this.waiters.add(caller);
+        if (!this.isBidding) void runBlank(() => this.keepBidding());
+        const ending = await waiter.ending;
+        if (ending === undefined || ending instanceof Busy) return ending;
+        if ('claim' in ending) {
+          caller.hasLoaded = true;
+          return await this.run(new Load(caller, ending, this.ref, caller.request));
+        }
+        const copy = await this.copies.make(ending, caller);
+        if (copy) return copy;
+      }
     } finally {
       this.leave();
     }
   }
 
-  private async load(caller: Caller, ref: LoadRef, grant: Grant<LoadClaim>, onFailure?: LoadEnding): Promise<Copy> {
-    const { claim } = grant;
-    const handle = handleOf(grant, ref, caller.request);
-    const arrivedBeforeLoad = this.arrivals;
-    const context = {
-      get signal() {
-        return handle.signal;
-      },
-    };
-    this.awaitedLoad = grant;
-    // The queue goes on listening, since a `forget` in any process can free the lock for another load.
-    grant.queue.vacate(grant);
+  /** Loads again, unless somebody else is doing so or has. Gives the new result if the caller has waited for one. */
+  async refresh(caller: Caller, { id }: StoredResult): Promise<Copy | undefined> {
+    if (this.isBiddingToRefresh) return undefined;
+    const { options, since, scope } = caller.request;
+    // A load may rely on its caller's locks, which last only while the caller waits.
+    const [heldByHand] = scope?.owner?.holds() ?? [];
+    const isInline = caller.options.refresh === 'inline' || (currentLock() ?? heldByHand) !== undefined;
+    const once = { ...options, waitTime: 0 };
+    const request = { options: once, since, deadline: since, scope: isInline ? scope : undefined, manual: false };
+    tracing.traces?.note(request);
+    const ref = this.newBid(() => ({ query: { to: 'refresh', id } }));
+    const bid = async () => this.coordinator.enqueue(ref, request).outcome;
 
-    let loaded;
-    try {
-      loaded = await handle.run(() => caller.load(context));
-    } catch (error) {
-      // Before the release, which would have the next of them load.
-      await this.shareFailure(error, grant, arrivedBeforeLoad);
-      claim.ending = onFailure;
-      await handle.end();
-      throw error;
+    this.users++;
+    this.isBiddingToRefresh = true;
+    // In an outage or a shutdown it is left to a later call.
+    const grant = await bid().catch(() => undefined);
+    // From here the lock keeps other refreshes out, and unlike a load that hangs it comes to an end.
+    this.isBiddingToRefresh = false;
+    if (!grant || grant instanceof Busy) return void this.leave();
+
+    caller.hasLoaded = isInline;
+    grant.claim.pause = Math.ceil(Math.max((caller.options.staleFor ?? 0) * PAUSE_SHARE, SHORTEST_PAUSE));
+    const load = new Load(caller, grant, ref, request, !isInline);
+    const refreshing = (isInline ? this.run(load) : runDetached(() => this.run(load)))
+      .catch((error: unknown) => {
+        const problem = quote(messageOf(error));
+        this.coordinator.log.warn(
+          `Could not refresh ${quote(this.name)}, so its stale result is still served: ${problem}`,
+        );
+        return undefined;
+      })
+      .finally(() => this.leave());
+    return isInline ? refreshing : undefined;
+  }
+
+  /** Goes on during a load of this process too, since a `forget` anywhere can free the lock for another. */
+  private async keepBidding(): Promise<void> {
+    this.isBidding = true;
+    // The newest is likely to stay longest, so that a crowd whose waits run out one by one does not ask once for each.
+    for (let waiter = this.waiters.newest; waiter; waiter = this.waiters.newest) {
+      try {
+        const bid = this.coordinator.enqueue(
+          this.newBid(() => this.nextAttempt()),
+          waiter.request,
+        );
+        waiter.bid = bid;
+        const outcome = await bid.outcome;
+        waiter.bid = undefined;
+        waiter.resolve(outcome);
+      } catch (error) {
+        waiter.bid = undefined;
+        waiter.reject(error);
+      }
     }
-
-    const { text, copy } = loaded;
-    const { ttl, staleFor = 0 } = caller.options;
-    const arrivedBeforeStore = this.arrivals;
-    const result: StoredResult = { id: claim.id, state: 'usable', storedAt: 0, text };
-    if (!handle.holds[0].lease.check())
-      claim.ending = { is: 'result', text, ttl: Math.ceil(ttl), staleFor: Math.ceil(staleFor) };
-    await handle.end();
-    const wasAwaited = this.stopAwaiting(claim);
-    this.hand(result, ({ number, caller: other }) => {
-      if (number <= (claim.isStored ? arrivedBeforeStore : arrivedBeforeLoad)) return true;
-      return wasAwaited && other.hasSeenOutage && other.canDoWithoutRedis;
-    });
-    return copy;
+    this.isBidding = false;
   }
 
-  /** A failure, such as "not found", can be as stale as a result. So the store is asked whether a `forget` came. */
-  private async shareFailure(error: unknown, grant: Grant<LoadClaim>, arrivedBeforeLoad: number): Promise<void> {
-    const { claim, lease } = grant;
-    const arrivedBeforeCheck = this.arrivals;
-    if (arrivedBeforeCheck > arrivedBeforeLoad) await lease?.verify();
-    if (!this.stopAwaiting(claim)) return;
-    const last = claim.isOvertaken ? arrivedBeforeLoad : arrivedBeforeCheck;
-    for (const { number, waiter } of this.places()) if (number <= last) waiter.reject(error);
-  }
-
-  private refFor(caller: Caller, variant: string, query: () => Query): LoadRef {
-    const { coordinator, name } = this;
-    let arrivedBeforeAttempt = 0;
-    const bidder: Bidder = {
-      nextQuery: () => {
-        arrivedBeforeAttempt = this.arrivals;
-        return query();
-      },
-      onResult: (result) => {
-        this.hand(result, ({ number }) => number <= arrivedBeforeAttempt);
-        return this.waiting.get(caller)?.waiter.settled ?? true;
-      },
-      onOtherLoad: (id, time) => {
-        if (id !== this.awaitedLoad?.claim.id) this.awaitedLoad = undefined;
-        for (const place of this.waiting.values())
-          if (place.number <= arrivedBeforeAttempt) place.caller.noteMiss(time);
-      },
-      onOutage: () => this.onOutage(),
+  /** Each bid has a queue of its own, where it never waits behind this flight's load. */
+  private newBid(nextAttempt: () => Attempt) {
+    const { coordinator, name, source } = this;
+    return {
+      coordinator,
+      name,
+      ...LOAD,
+      variant: String(bids++),
+      source: { newClaim: () => source.newClaim(nextAttempt) },
     };
-    return { coordinator, name, ...LOAD, variant, source: { newClaim: () => this.source.newClaim(bidder) } };
   }
 
-  private hand(result: StoredResult, mayHave: (place: Place) => boolean): void {
-    for (const place of this.places()) {
-      const copy = mayHave(place) && place.caller.copyOf(result);
-      if (copy) place.waiter.reject(new Dismissal(copy));
-    }
+  private nextAttempt(): Attempt {
+    const { waiters } = this;
+    const round = waiters.closeRound();
+    const sentAt = this.coordinator.clock.now();
+    // The oldest has looked least recently, so a result that it has passed over is no use to the others.
+    const unusable = round.at(0)?.caller.unusable ?? '';
+    const onAnswer = (outcome: Outcome, result?: StoredResult) => {
+      if (outcome.is === 'outage') return this.onOutage(outcome.error, sentAt);
+      if (outcome.is === 'handed-back') return this.onOutage(unconfirmedError(this.name), sentAt);
+      const holder = !result && outcome.is === 'refused' ? outcome.holder : undefined;
+      if (result) hand(result, round);
+      if (holder) {
+        if (holder !== this.awaited?.claim.id) this.awaited = undefined;
+        for (const { caller } of round) caller.unusable ??= unusable;
+      }
+      waiters.noteObstacle(holder ? new Busy(this.name, holder) : undefined);
+    };
+    return { query: { to: 'load', unusable }, onAnswer };
   }
 
   /** A load that is running here serves those who can do without Redis. With none, they go and start one. */
-  private onOutage(): void {
-    for (const { caller, waiter } of this.places()) {
-      caller.hasSeenOutage = true;
-      if (caller.canDoWithoutRedis && !this.isLoading) waiter.reject(new Dismissal(undefined));
+  private onOutage(error: RedisUnavailableError, sentAt: number): void {
+    for (const { caller } of this.waiters.closeRound()) if (caller.canDoWithoutRedis) caller.outage = error;
+    if (!this.isLoading) for (const waiter of this.stranded()) waiter.resolve(undefined);
+    this.waiters.noteObstacle(error, sentAt);
+  }
+
+  private async run(load: Load): Promise<Copy> {
+    this.awaited = load;
+    const early = this.waiters.closeRound();
+    let loaded;
+    try {
+      loaded = await load.run();
+    } catch (error) {
+      // Before the release, which would have one of them load.
+      if (this.awaited === load && !load.failsAlone) await this.shareFailure(error, load, early);
+      for (const waiter of this.stopAwaiting(load)) waiter.resolve(undefined);
+      await load.release();
+      throw error;
     }
+    const late = this.waiters.closeRound();
+    const round = (await load.store(loaded)) ? late : early;
+    hand({ id: load.claim.id, state: 'usable', text: loaded.text }, round.concat(this.stopAwaiting(load)));
+    return loaded.copy;
   }
 
-  /** Newest first, so that the queue does not ask on behalf of one who is about to leave it. */
-  private places(): Place[] {
-    return [...this.waiting.values()].filter(({ waiter }) => !waiter.settled).reverse();
+  /** A failure, such as "not found", can be as stale as a result. No answer from the store is no proof that it is not. */
+  private async shareFailure(error: unknown, { claim }: Load, early: readonly Waiter[]): Promise<void> {
+    for (const waiter of early) waiter.reject(error);
+    const late = this.waiters.closeRound();
+    if (late.length > 0 && (await claim.isCurrent().catch(() => false)))
+      for (const waiter of late) waiter.reject(error);
   }
 
-  /** Answers whether the queue was waiting for this load. */
-  private stopAwaiting({ id }: LoadClaim): boolean {
-    const wasAwaited = this.awaitedLoad?.claim.id === id;
-    if (wasAwaited) this.awaitedLoad = undefined;
-    return wasAwaited;
+  /** Gives those who stayed through an outage only because of this load. */
+  private stopAwaiting(load: Load): Waiter[] {
+    if (this.awaited !== load) return [];
+    this.awaited = undefined;
+    return this.stranded();
+  }
+
+  /** Those who have met an outage and can do without Redis. The promise of `forget` does not cover them. */
+  private stranded(): Waiter[] {
+    return this.waiters.closeRound().filter(({ caller }) => caller.outage);
   }
 
   private leave(): void {
     if (--this.users === 0) this.onIdle();
   }
+}
+
+function hand(result: StoredResult, round: readonly Waiter[]): void {
+  for (const waiter of round) if (waiter.caller.accepts(result)) waiter.resolve(result);
+}
+
+function unconfirmedError(lockName: string): RedisUnavailableError {
+  const message = `${quote(lockName)} was granted and handed back: no replica confirmed it. Check replication.`;
+  return new RedisUnavailableError(message, { lockName });
 }

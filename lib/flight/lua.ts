@@ -2,18 +2,17 @@ import { defineScript } from '../redis/script.js';
 import { SHORTEST_KEEP } from './source.js';
 
 const HELPERS = `
--- Gives { id, state, stored_at, text }, or nil. A result of undefined has no text.
-local function result_of(result, lock, now)
-  local id, stored_at, refresh_at, expires_at, text =
-    unpack(call('hmget', result, 'id', 'stored_at', 'refresh_at', 'expires_at', 'text'))
+-- Gives { id, state, text }, or nil. A result of undefined has no text.
+local function result_of(result, lock)
+  local id, refresh_at, expires_at, text = unpack(call('hmget', result, 'id', 'refresh_at', 'expires_at', 'text'))
   if not id then return nil end
-  local state = 'usable'
+  local state, now = 'usable', clock()
   if now >= tonumber(expires_at) then
     state = 'expired'
   elseif now >= tonumber(refresh_at) and call('exists', lock) == 0 then
     state = 'due'
   end
-  return { id, state, tonumber(stored_at), text or nil }
+  return { id, state, text or nil }
 end
 
 -- Grants with a stamp that no other taking has. So a late copy of an acquire cannot restore the right to store.
@@ -32,35 +31,36 @@ local function end_load(lock, overtaken, holder_id, channel)
 end
 `;
 
+const returnsResult = { hash: 'result', field: 'text' };
+
 export const flight = defineScript(HELPERS, {
   // The text of a result whose key expires with its ttl. Any other result has an id and no fresh_since.
   peek: {
     keys: ['result'],
+    returnsResult,
     lua: `return call('hmget', result, 'id', 'fresh_since', 'text')`,
     command: { name: 'hmget', args: ['id', 'fresh_since', 'text'] },
   },
   lookUp: {
     keys: ['result', 'lock'],
+    returnsResult,
     lua: `
-      local now = clock()
-      local found = result_of(result, lock, now)
-      if not found or found[2] == 'expired' then return { now } end
-      return { now, found }`,
+      local found = result_of(result, lock) or {}
+      if found[2] == 'expired' then found[3] = nil end
+      return found`,
   },
-  // Replies as any acquire does. After the two fields of a refusal come the time and any result.
+  // Replies as any acquire does. After the two fields of a refusal comes any result.
   acquire: {
     keys: ['lock', 'result', 'marker'],
-    args: ['holder_id', 'lease', 'since', 'unusable'],
+    args: ['holder_id', 'lease', 'unusable'],
     grants: true,
+    returnsResult,
     lua: `
       if call('exists', marker) == 1 then return { -1 } end
-      local now = clock()
-      local found = result_of(result, lock, now)
-      if found and found[1] ~= unusable and (found[2] ~= 'expired' or found[3] >= tonumber(since)) then
-        return { -1, '', now, found }
-      end
+      local found = result_of(result, lock)
+      if found and found[1] ~= unusable then return { -1, '', found } end
       local holder = call('hkeys', lock)[1]
-      if holder and holder ~= holder_id then return { call('pttl', lock), holder, now } end
+      if holder and holder ~= holder_id then return { call('pttl', lock), holder } end
       return take_load(lock, holder_id, lease)`,
   },
   acquireRefresh: {
@@ -69,7 +69,7 @@ export const flight = defineScript(HELPERS, {
     grants: true,
     lua: `
       if call('exists', marker) == 1 then return { -1 } end
-      local found = result_of(result, lock, clock())
+      local found = result_of(result, lock)
       local is_due = found and found[1] == stale_id and found[2] == 'due'
       if not is_due and call('hexists', lock, holder_id) == 0 then return { -1 } end
       return take_load(lock, holder_id, lease)`,
@@ -84,6 +84,13 @@ export const flight = defineScript(HELPERS, {
       lengthen(key, lease)
       return key == lock and 1 or 2`,
   },
+  isCurrent: {
+    keys: ['lock'],
+    args: ['holder_id', 'stamp'],
+    lua: `
+      refuse_replica(lock)
+      return call('hget', lock, holder_id) == stamp and 1 or 0`,
+  },
   release: {
     keys: ['lock', 'result', 'overtaken'],
     args: ['holder_id', 'channel', 'pause'],
@@ -97,6 +104,7 @@ export const flight = defineScript(HELPERS, {
   store: {
     keys: ['lock', 'result', 'overtaken'],
     args: ['holder_id', 'channel', 'stamp', 'ttl', 'stale_for', 'has_text', 'text'],
+    carriesResult: true,
     lua: `
       local may_store = call('hget', lock, holder_id) == stamp
       local reply = end_load(lock, overtaken, holder_id, channel)

@@ -1,17 +1,8 @@
 import type { Clock } from '../core/base/clock.js';
-import { type Outcome, outageOf, type Wake } from '../core/contract/claim.js';
-import { isOutage } from '../core/contract/errors.js';
+import { NOT_NEEDED, type Outcome, outageOf, type Released, type Wake } from '../core/contract/claim.js';
 import { nextHolderId } from '../core/contract/holder-id.js';
 import { MemoryChannel } from './memory-channel.js';
-import {
-  type Bidder,
-  type FlightSource,
-  type LoadClaim,
-  type LoadEnding,
-  type Query,
-  SERVED,
-  type StoredResult,
-} from './source.js';
+import type { Attempt, FlightSource, LoadClaim, NewResult, Query, StoredResult } from './source.js';
 
 /** How requests reach a `MemoryFlight`. In a test they can fail, as they would on a connection to Redis. */
 interface MemoryLink {
@@ -45,22 +36,15 @@ export class MemoryFlight {
   constructor(
     private readonly name: string,
     private readonly clock: Clock,
-    /** If not, a result is only for those who were waiting for it. */
+    /** If not, a result is only for the claim that was waiting for it. */
     private readonly keepsResults = true,
   ) {}
 
   through(link: MemoryLink): FlightSource {
-    const read = () => {
-      const result = this.result();
-      return { time: this.clock.now(), result: result?.state === 'expired' ? undefined : result };
-    };
     return {
-      read: () => link.request(this.name, read),
-      newClaim: (bidder) => this.newClaim(link, bidder),
+      read: () => link.request(this.name, () => this.result()),
+      newClaim: (nextAttempt) => this.newClaim(link, nextAttempt),
       forget: () => link.change(this.name, () => this.forget()),
-      // A request finds out at once.
-      isKnownDown: false,
-      noteOutage: () => undefined,
     };
   }
 
@@ -71,22 +55,19 @@ export class MemoryFlight {
     this.channel.announce();
   }
 
-  private newClaim(link: MemoryLink, bidder: Bidder): LoadClaim {
+  private newClaim(link: MemoryLink, nextAttempt: () => Attempt): LoadClaim {
+    if (!this.keepsResults) this.entry = undefined;
     const load = { id: nextHolderId(), expiresAt: 0 };
-    const request = <T>(step: () => T) =>
-      link.request(this.name, step).catch((error: unknown) => {
-        if (isOutage(error)) bidder.onOutage();
-        throw error;
-      });
+    const request = <T>(step: () => T) => link.request(this.name, step);
     const claim = {
       id: load.id,
-      ending: undefined as LoadEnding | undefined,
-      isStored: false,
+      pause: 0,
       isOvertaken: false,
       attempt: async (lease: number): Promise<Outcome> => {
-        const outcome = await request(() => this.attempt(load, lease, bidder.nextQuery())).catch(outageOf);
-        if ('state' in outcome) return bidder.onResult(outcome) ? SERVED : claim.attempt(lease);
-        if (outcome.is === 'refused' && outcome.holder) bidder.onOtherLoad(outcome.holder, this.clock.now());
+        const attempt = nextAttempt();
+        const answer = await request(() => this.attempt(load, lease, attempt.query)).catch(outageOf);
+        const [outcome, result] = 'is' in answer ? [answer] : [NOT_NEEDED, answer];
+        attempt.onAnswer?.(outcome, result);
         return outcome;
       },
       watch: (wake: Wake) => this.channel.watch(wake),
@@ -96,10 +77,13 @@ export class MemoryFlight {
           claim.isOvertaken = this.overtaken.has(load);
           return this.renew(load, lease);
         }),
+      isCurrent: () => request(() => this.liveHolder() === load),
+      store: (result: NewResult) => request(() => ({ isAccepted: this.store(load, result), ...this.end(load) })),
       release: () =>
         request(() => {
-          claim.isStored = this.applyEnding(load, claim.ending);
-          return { held: this.end(load), listeners: 0 };
+          if (claim.pause && this.entry && this.liveHolder() === load)
+            this.entry.refreshAt = this.clock.now() + claim.pause;
+          return this.end(load);
         }),
       abandon: () => Promise.resolve(void this.end(load)),
     };
@@ -125,7 +109,7 @@ export class MemoryFlight {
     if (query.to === 'refresh') {
       if (result?.id !== query.id || result.state !== 'due') return { is: 'refused' };
     } else if (result && result.id !== query.unusable) {
-      if (result.state !== 'expired' || result.storedAt >= query.since) return result;
+      return result;
     }
     if (holder) return { is: 'refused', holder: holder.id, retryIn: holder.expiresAt - time };
     load.expiresAt = time + lease;
@@ -143,26 +127,22 @@ export class MemoryFlight {
     return true;
   }
 
-  /** Answers whether a result was stored. */
-  private applyEnding(load: Load, ending: LoadEnding | undefined): boolean {
-    const time = this.clock.now();
+  /** Answers whether the result was accepted. */
+  private store(load: Load, { text, ttl, staleFor }: NewResult): boolean {
     if (this.liveHolder() !== load) return false;
-    if (ending?.is === 'pause' && this.entry) this.entry.refreshAt = time + ending.ms;
-    if (ending?.is !== 'result') return false;
-    const { text, ttl, staleFor } = this.keepsResults ? ending : { ...ending, ttl: 0, staleFor: 0 };
-    this.entry = { id: load.id, text, storedAt: time, refreshAt: time + ttl, expiresAt: time + ttl + staleFor };
+    const refreshAt = this.clock.now() + ttl;
+    this.entry = { id: load.id, text, refreshAt, expiresAt: refreshAt + staleFor };
     return true;
   }
 
-  /** False if the load had lost its lock. */
-  private end(load: Load): boolean {
-    const wasAlive = this.isAlive(load);
+  private end(load: Load): Released {
+    const held = this.isAlive(load);
     this.overtaken.delete(load);
     if (this.holder === load) {
       this.holder = undefined;
       this.channel.announce();
     }
-    return wasAlive;
+    return { held, listeners: 0 };
   }
 
   private forget(): void {

@@ -16,10 +16,16 @@ export interface SingleFlightOptions extends Pick<
   /** How long the result is served. Callers that were waiting for a load get its result however short this is. */
   ttl: number;
   /**
-   * For this long after `ttl` the old result is served at once, while one caller refreshes it in the background.
+   * For this long after `ttl` the old result is served at once, while one caller refreshes it.
    * @default 0
    */
   staleFor?: number;
+  /**
+   * `'inline'`: the caller that refreshes waits for its load, and gets the stale result only if that fails. A caller
+   * that holds a lock always does so.
+   * @default 'background'
+   */
+  refresh?: 'background' | 'inline';
   /**
    * How the result is stored. Every caller gets a parsed copy, the one that loaded too.
    * @default JSON
@@ -30,6 +36,12 @@ export interface SingleFlightOptions extends Pick<
    * @default 'throw'
    */
   onUnavailable?: 'throw' | 'load';
+}
+
+/** All that `singleFlight` takes: `ttl` can be a function too. */
+export interface FlightOptions<T> extends Omit<SingleFlightOptions, 'ttl'> {
+  /** How long the result is served, or a function of the result that gives that. With 0, only waiting callers get it. */
+  ttl: number | ((result: T) => number);
 }
 
 /** Loads the value. `signal` aborts if the load loses its lock or reaches `maxHoldTime`, and never for one caller. */

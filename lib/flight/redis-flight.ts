@@ -1,5 +1,5 @@
-import type { Outcome, Released } from '../core/contract/claim.js';
-import { isOutage } from '../core/contract/errors.js';
+import { NOT_NEEDED, type Outcome, type Released } from '../core/contract/claim.js';
+import type { RedisUnavailableError } from '../core/contract/errors.js';
 import { RedisHoldClaim } from '../primitives/redis-claim.js';
 import { RedisStore, type RedisStoreSettings } from '../primitives/redis-store.js';
 import type { Call } from '../redis/call.js';
@@ -8,41 +8,36 @@ import type { Reply } from '../redis/script.js';
 import type { RedisTransport } from '../redis/transport.js';
 import { loadKey, overtakenKey, resultKey } from './keys.js';
 import { flight } from './lua.js';
-import {
-  type Bidder,
-  type FlightSource,
-  type FlightStore,
-  type LoadClaim,
-  type LoadEnding,
-  type Reading,
-  SERVED,
-  type StoredResult,
+import type {
+  Attempt,
+  FlightSource,
+  FlightStore,
+  LoadClaim,
+  NewResult,
+  Query,
+  Stored,
+  StoredResult,
 } from './source.js';
 
-/** A longer result is sent by itself, so that no batch grows past what Redis accepts. */
-const LONGEST_BATCHED_TEXT = 64 * 1024;
-
-const NO_RESULT: Reading = { time: undefined, result: undefined };
-
-function resultOf(reply: Reply | undefined): StoredResult | undefined {
-  if (!reply) return undefined;
-  const [id, state, storedAt, text] = reply as [string, StoredResult['state'], number, string?];
-  return { id, state, storedAt, text };
+function resultOf(reply: Reply = []): StoredResult | undefined {
+  const [id, state, text] = reply as [string | undefined, StoredResult['state'], string?];
+  return id === undefined ? undefined : { id, state, text };
 }
 
 /** The lock, the result and the overtaken loads. */
 const keysOf = ({ key }: RedisKey) => [loadKey(key), resultKey(key), overtakenKey(key)];
 
 class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
-  ending: LoadEnding | undefined;
-  isStored = false;
+  pause = 0;
   isOvertaken = false;
+  private query!: Query;
   private latestAcquire!: Call;
   private stamp = 0;
+  private hasSentResult = false;
 
   constructor(
     redisKey: RedisKey,
-    private readonly bidder: Bidder,
+    private readonly nextAttempt: () => Attempt,
   ) {
     super(redisKey);
   }
@@ -56,34 +51,47 @@ class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
   }
 
   override async attempt(lease: number, willWait: boolean): Promise<Outcome> {
-    const answer = await super.attempt(lease, willWait);
-    // The queue takes a grant that no replica confirmed for an outage.
-    if (answer.is === 'outage' || answer.is === 'handed-back') this.bidder.onOutage();
-    if (answer.is === 'granted') {
-      this.stamp = answer.token as number;
-      return { ...answer, token: undefined };
-    }
-    if (answer.is !== 'refused') return answer;
-    const [, , time, found] = (await this.latestAcquire.reply) as Reply[];
-    const result = resultOf(found);
-    if (result) return this.bidder.onResult(result) ? SERVED : this.attempt(lease, willWait);
-    if (answer.holder) this.bidder.onOtherLoad(answer.holder, time as number);
-    return answer;
+    const attempt = this.nextAttempt();
+    this.query = attempt.query;
+    const outcome = await super.attempt(lease, willWait);
+    const result = outcome.is === 'refused' ? resultOf(((await this.latestAcquire.reply) as Reply[])[2]) : undefined;
+    attempt.onAnswer?.(outcome, result);
+    if (outcome.is !== 'granted') return result ? NOT_NEEDED : outcome;
+    this.stamp = outcome.token as number;
+    return { ...outcome, token: undefined };
+  }
+
+  /** Storing frees the lock, and a renewal that comes just after must not take that for a loss. */
+  override async renew(lease: number): Promise<boolean> {
+    return (await super.renew(lease)) || this.hasSentResult;
   }
 
   override async release(keepFor: number): Promise<Released> {
-    const { held } = await this.reportingOutage(super.release(keepFor));
     // Waiters take no turns, so there is nobody to make way for.
-    return { held, listeners: 0 };
+    return { ...(await super.release(keepFor)), listeners: 0 };
+  }
+
+  async isCurrent(): Promise<boolean> {
+    const call = this.call(flight.isCurrent, [loadKey(this.redisKey.key)], [this.id, this.stamp]);
+    call.persistence = 'none';
+    return (await call.reply) === 1;
+  }
+
+  async store({ text, ttl, staleFor }: NewResult): Promise<Stored> {
+    const args = [this.id, this.channel, this.stamp, ttl, staleFor, Number(text !== undefined), text ?? ''];
+    const call = this.call(flight.store, keysOf(this.redisKey), args);
+    this.hasSentResult = true;
+    const reply = await call.reply;
+    return { held: reply !== -1 || call.inDoubt, listeners: 0, isAccepted: reply === 1 };
   }
 
   protected acquire(lease: number): Call {
+    const { query } = this;
     const [lock, result] = keysOf(this.redisKey);
     const keys = [lock, result, this.marker];
-    const query = this.bidder.nextQuery();
     return (this.latestAcquire =
       query.to === 'load'
-        ? this.call(flight.acquire, keys, [this.id, lease, query.since, query.unusable])
+        ? this.call(flight.acquire, keys, [this.id, lease, query.unusable])
         : this.call(flight.acquireRefresh, keys, [this.id, lease, query.id]));
   }
 
@@ -95,24 +103,7 @@ class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
   }
 
   protected sendRelease(): Call {
-    const { ending, id, channel } = this;
-    const keys = keysOf(this.redisKey);
-    if (ending?.is !== 'result') return this.call(flight.release, keys, [id, channel, ending?.ms ?? 0]);
-    const { text, ttl, staleFor } = ending;
-    const hasText = Number(text !== undefined);
-    const call = this.call(flight.store, keys, [id, channel, this.stamp, ttl, staleFor, hasText, text ?? '']);
-    call.alone ||= (text?.length ?? 0) > LONGEST_BATCHED_TEXT;
-    // It gets one try. Repeats through an outage only free the lock, and keep no result in memory.
-    this.ending = undefined;
-    call.reply.then((reply) => (this.isStored = reply === 1)).catch(() => undefined);
-    return call;
-  }
-
-  private reportingOutage<T>(request: Promise<T>): Promise<T> {
-    return request.catch((error: unknown) => {
-      if (isOutage(error)) this.bidder.onOutage();
-      throw error;
-    });
+    return this.call(flight.release, keysOf(this.redisKey), [this.id, this.channel, this.pause]);
   }
 }
 
@@ -121,19 +112,19 @@ class RedisFlight implements FlightSource {
     private readonly transport: RedisTransport,
     private readonly redisKey: RedisKey,
     /** The client's servers that are known to be down. */
-    private readonly outages: Set<string>,
+    private readonly outages: Map<string, RedisUnavailableError>,
   ) {}
 
-  get isKnownDown(): boolean {
-    return this.outages.size > 0 && this.outages.has(this.transport.serverOf(this.redisKey.key));
+  get knownOutage(): RedisUnavailableError | undefined {
+    return this.outages.size > 0 ? this.outages.get(this.transport.serverOf(this.redisKey.key)) : undefined;
   }
 
-  read(expectsFresh: boolean): Promise<Reading> {
+  read(expectsFresh: boolean): Promise<StoredResult | undefined> {
     return expectsFresh ? this.readFresh() : this.readWithClock();
   }
 
-  newClaim(bidder: Bidder): LoadClaim {
-    return new RedisLoadClaim(this.redisKey, bidder);
+  newClaim(nextAttempt: () => Attempt): LoadClaim {
+    return new RedisLoadClaim(this.redisKey, nextAttempt);
   }
 
   async forget(): Promise<void> {
@@ -142,33 +133,28 @@ class RedisFlight implements FlightSource {
   }
 
   /** One read is repeated in the background, and its answer ends the outage. */
-  noteOutage(): void {
+  noteOutage(error: RedisUnavailableError): void {
     const server = this.transport.serverOf(this.redisKey.key);
     if (this.outages.has(server)) return;
-    this.outages.add(server);
+    this.outages.set(server, error);
     void this.transport.persist(this.lookUp()).then(() => this.outages.delete(server));
   }
 
-  private readFresh(): Promise<Reading> {
+  private readFresh(): Promise<StoredResult | undefined> {
     const { name, key } = this.redisKey;
     const call = this.transport.call(flight.peek, name, [resultKey(key)]);
     call.persistence = 'none';
     return call.reply.then((reply) => {
       const [id, freshSince, text] = reply as (string | null)[];
-      if (id === null) return NO_RESULT;
-      if (freshSince === null) return this.readWithClock();
-      const result = { id, state: 'usable', storedAt: Number(freshSince), text: text ?? undefined } as const;
-      return { time: undefined, result };
+      if (id === null) return undefined;
+      return freshSince === null ? this.readWithClock() : { id, state: 'usable', text: text ?? undefined };
     });
   }
 
-  private readWithClock(): Promise<Reading> {
+  private readWithClock(): Promise<StoredResult | undefined> {
     const call = this.lookUp();
     call.persistence = 'none';
-    return call.reply.then((reply) => {
-      const [time, found] = reply as [number, Reply?];
-      return { time, result: resultOf(found) };
-    });
+    return call.reply.then(resultOf);
   }
 
   private lookUp(): Call {
@@ -180,7 +166,7 @@ class RedisFlight implements FlightSource {
 /** A Redis store that keeps results as well as locks. */
 export class RedisFlightStore extends RedisStore implements FlightStore {
   readonly #transport: RedisTransport;
-  readonly #outages = new Set<string>();
+  readonly #outages = new Map<string, RedisUnavailableError>();
 
   constructor(transport: RedisTransport, settings: RedisStoreSettings) {
     super(transport, settings);

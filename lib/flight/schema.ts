@@ -1,10 +1,10 @@
 import * as v from 'valibot';
 import { limits, waiting } from '../config/call-options.js';
-import { check, duration, oneOf, options, where } from '../config/check.js';
-import type { Serializer, SingleFlightOptions } from './options.js';
+import { check, duration, isBetween, numeric, oneOf, options, where } from '../config/check.js';
+import type { FlightOptions, Serializer } from './options.js';
 
 /** Over 30 years. Beyond some such limit, Lua would write the time of expiry in a form that Redis refuses. */
-const LONGEST_LIFE = 1e12;
+export const LONGEST_LIFE = 1e12;
 
 function isSerializer(value: unknown): boolean {
   const { stringify, parse } = (value ?? {}) as Partial<Record<keyof Serializer, unknown>>;
@@ -14,8 +14,12 @@ function isSerializer(value: unknown): boolean {
 export const FLIGHT_EXAMPLE = '{ ttl: 60000 }, in milliseconds';
 
 export const flightEntries = {
-  ttl: duration(1, LONGEST_LIFE),
+  ttl: numeric(
+    (value) => isBetween(value, 0, LONGEST_LIFE) || typeof value === 'function',
+    `a number of milliseconds, from 0 to ${LONGEST_LIFE}, or a function of the result that gives one`,
+  ) as v.GenericSchema<FlightOptions<unknown>['ttl']>,
   staleFor: v.optional(duration(0, LONGEST_LIFE)),
+  refresh: v.optional(oneOf('background', 'inline')),
   serializer: v.optional(where<Serializer>(isSerializer, 'an object with stringify and parse, such as JSON')),
   onUnavailable: v.optional(oneOf('throw', 'load')),
   ...waiting,
@@ -24,6 +28,6 @@ export const flightEntries = {
 
 const FLIGHT_OPTIONS = options(flightEntries, FLIGHT_EXAMPLE);
 
-export function checkFlightOptions(given: unknown, name: string): SingleFlightOptions {
+export function checkFlightOptions(given: unknown, name: string): FlightOptions<unknown> {
   return check(FLIGHT_OPTIONS, given, 'Options', name);
 }

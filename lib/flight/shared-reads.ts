@@ -1,4 +1,6 @@
-import type { FlightStore, Reading } from './source.js';
+import type { FlightStore, StoredResult } from './source.js';
+
+type Reading = StoredResult | undefined;
 
 /**
  * Lets the callers of one name share a read, but only one that is not yet sent: an earlier one may have been answered

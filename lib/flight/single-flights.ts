@@ -1,38 +1,56 @@
 import { checkName, resolveOptions } from '../config/call-options.js';
 import { ignoreAbort, rejectOnAbort } from '../core/base/abort.js';
-import { runDetached } from '../core/base/context.js';
-import { messageOf, quote } from '../core/base/text.js';
+import { quote } from '../core/base/text.js';
 import { Busy } from '../core/contract/busy.js';
-import { closedError, ConfigError, isOutage, LockConflictError } from '../core/contract/errors.js';
-import { channels, eventKindOf, type LockEvents, publish, tracing } from '../core/contract/events.js';
-import { currentScope, holdsOn, type Scope } from '../core/reentry/scope.js';
+import {
+  closedError,
+  ConfigError,
+  isOutage,
+  LockConflictError,
+  type RedisUnavailableError,
+} from '../core/contract/errors.js';
+import { channels, eventKindOf, publish, tracing } from '../core/contract/events.js';
+import { currentScope, holdsOn } from '../core/reentry/scope.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import { yieldIfImmediate } from '../core/waiting/waiter.js';
-import { Caller, type Copy } from './caller.js';
-import { Flight, LOAD } from './flight.js';
+import { Caller, LOAD } from './caller.js';
+import { Copies, type Copy } from './copies.js';
+import { Flight } from './flight.js';
 import { DIRECT_LINK, MemoryFlight } from './memory-flight.js';
-import type { Loader, SingleFlightOptions } from './options.js';
+import type { FlightOptions, Loader } from './options.js';
 import { SharedReads } from './shared-reads.js';
-import type { FlightSource, FlightStore, Reading, StoredResult } from './source.js';
+import type { FlightSource, FlightStore, StoredResult } from './source.js';
 
-/** One client's single flights. A call reads first, and joins its name's `Flight` only on a miss. */
+/** One client's single flights. A call reads first, and goes to its name's `Flight` only if it finds nothing fresh. */
 export class SingleFlights {
   private readonly reads: SharedReads;
-  private readonly flights = { 'with-redis': new Map<string, Flight>(), 'without-redis': new Map<string, Flight>() };
+  private readonly copies: Copies;
+  private readonly withRedis = new Map<string, Flight>();
+  private readonly withoutRedis = new Map<string, Flight>();
 
   constructor(
     private readonly coordinator: Coordinator,
     private readonly store: FlightStore,
   ) {
     this.reads = new SharedReads(store);
+    this.copies = new Copies(coordinator.clock);
   }
 
-  /** `options` have been checked. Throws, and does not reject, for a bad name or loader. */
-  get(name: string, loader: Loader<unknown>, options: SingleFlightOptions): Promise<unknown> {
+  /** `given` have been checked. Throws, and does not reject, for a bad name or loader. */
+  get(
+    name: string,
+    loader: Loader<unknown>,
+    given: FlightOptions<unknown>,
+    currentName?: () => unknown,
+  ): Promise<unknown> {
     checkName(name);
     if (typeof loader !== 'function')
       throw new ConfigError('The function that loads comes before the options.', { lockName: name });
-    const serving = this.serve(this.newCaller(name, loader, options, currentScope()));
+    const options = resolveOptions(given, this.coordinator.settings.waitTime, name);
+    const since = this.coordinator.clock.now();
+    const request = { options, since, deadline: since + options.waitTime, scope: currentScope(), manual: false };
+    tracing.traces?.note(request);
+    const serving = this.serve(new Caller(name, loader, given, request, currentName));
     return options.signal ? untilAborted(serving, options.signal) : serving;
   }
 
@@ -42,40 +60,39 @@ export class SingleFlights {
     await source.forget();
   }
 
-  private newCaller(name: string, loader: Loader<unknown>, given: SingleFlightOptions, scope?: Scope): Caller {
-    const options = resolveOptions(given, this.coordinator.settings.waitTime, name);
-    const since = this.coordinator.clock.now();
-    const request = { options, since, deadline: since + options.waitTime, scope, manual: false };
-    tracing.traces?.note(request);
-    return new Caller(name, loader, given, request);
-  }
-
   private async serve(caller: Caller): Promise<unknown> {
+    const { name, request } = caller;
+    const { clock } = this.coordinator;
+    let hit: Copy | undefined;
     let outcome: Copy | Busy;
     try {
       this.assertMayAsk(caller);
-      caller.hasSeenOutage = caller.canDoWithoutRedis && this.store.flight(caller.name).isKnownDown;
+      if (caller.canDoWithoutRedis) caller.outage = this.store.flight(name).knownOutage;
       try {
-        const hit =
-          !caller.hasSeenOutage && this.useReading(caller, await this.reads.read(caller.name, caller.expectsFresh));
-        if (hit) return hit.value;
+        if (!caller.outage) {
+          const result = await this.reads.read(name, caller.expectsFresh);
+          const using = caller.accepts(result) ? this.use(result, caller) : undefined;
+          // Most hits are spared a further promise.
+          hit = using instanceof Promise ? await using : using;
+        }
       } catch (error) {
-        const hasTime = this.coordinator.clock.now() < caller.request.deadline;
-        if (!isOutage(error) || !(hasTime || caller.canDoWithoutRedis)) throw error;
-        caller.hasSeenOutage = true;
+        if (isOutage(error) && caller.canDoWithoutRedis) caller.outage = error;
+        else if (!isOutage(error) || clock.now() >= request.deadline) throw error;
       }
-      outcome = await this.afterMiss(caller);
+      outcome = hit ?? (await this.afterMiss(caller));
+      request.options.signal?.throwIfAborted();
     } catch (error) {
       if (!caller.hasLoaded) publish('failed', { ...this.describeWait(caller), error });
-      if (isOutage(error)) await yieldIfImmediate(caller.request, this.coordinator.clock);
+      if (isOutage(error)) await yieldIfImmediate(request, clock);
       throw error;
     }
     if (outcome instanceof Busy) {
       publish('busy', this.describeWait(caller));
-      await yieldIfImmediate(caller.request, this.coordinator.clock);
+      await yieldIfImmediate(request, clock);
       throw outcome.toError();
     }
-    if (!caller.hasLoaded) this.publishServed(caller, 'load');
+    if (channels.served.hasSubscribers && !caller.hasLoaded)
+      publish('served', { ...this.describeWait(caller), from: hit ? 'store' : 'load' });
     return outcome.value;
   }
 
@@ -90,62 +107,54 @@ export class SingleFlights {
     );
   }
 
-  /** Gives the caller's copy on a hit. */
-  private useReading(caller: Caller, { time, result }: Reading): Copy | undefined {
-    caller.request.options.signal?.throwIfAborted();
-    if (time !== undefined) caller.noteMiss(time);
-    const copy = result && caller.copyOf(result);
-    if (!copy) return undefined;
-    if (result.state === 'due') this.refresh(caller, result);
-    this.publishServed(caller, 'store');
-    return copy;
+  /** Gives the caller's copy, unless it cannot parse the result. */
+  private use(result: StoredResult, caller: Caller): Copy | undefined | Promise<Copy | undefined> {
+    const copy = this.copies.make(result, caller);
+    if (result.state !== 'due') return copy;
+    return Promise.resolve(copy).then(
+      async (stale) => stale && ((await this.flightOf(caller).refresh(caller, result)) ?? stale),
+    );
   }
 
   private async afterMiss(caller: Caller): Promise<Copy | Busy> {
-    const { name, canDoWithoutRedis, hasSeenOutage } = caller;
+    const { name } = caller;
     const source = this.store.flight(name);
-    if (canDoWithoutRedis && hasSeenOutage) source.noteOutage();
-    if (!canDoWithoutRedis || !hasSeenOutage || this.flights['with-redis'].get(name)?.isLoading) {
+    if (caller.outage) source.noteOutage?.(caller.outage);
+    if (!caller.outage || this.withRedis.get(name)?.isLoading) {
       try {
-        const outcome = await this.flightOf('with-redis', name, () => source).join(caller);
+        const outcome = await this.flightOf(caller).join(caller);
         if (outcome) return outcome;
-        source.noteOutage();
       } catch (error) {
         // A load's own error is passed on, even if it is about Redis.
-        if (!canDoWithoutRedis || !isOutage(error) || error.lockName !== name || caller.hasLoaded) throw error;
+        if (!caller.canDoWithoutRedis || !isOutage(error) || error.lockName !== name || caller.hasLoaded) throw error;
+        caller.outage = error;
       }
     }
+    const outage = caller.outage as RedisUnavailableError;
     const { clock, log } = this.coordinator;
+    source.noteOutage?.(outage);
     const inMemory = () => {
-      log.warn(`Redis is out of reach, so ${quote(name)} is loaded without it, and its result is not stored.`);
+      log.warn(`Loading ${quote(name)} without Redis, so its result is not stored: ${outage.message}`);
       const keepsResults = false;
       return new MemoryFlight(name, clock, keepsResults).through(DIRECT_LINK);
     };
-    // Memory has no outages, so the caller is never turned away.
-    return (await this.flightOf('without-redis', name, inMemory).join(caller)) as Copy | Busy;
+    caller.outage = undefined;
+    caller.unusable = '';
+    // Memory has no outages, so the caller is never sent on again.
+    return (await this.flightOf(caller, this.withoutRedis, inMemory).join(caller)) as Copy | Busy;
   }
 
-  private refresh({ name, loader, options }: Caller, stale: StoredResult): void {
-    const flight = this.flightOf('with-redis', name, () => this.store.flight(name));
-    const caller = this.newCaller(name, loader, { ...options, waitTime: 0, signal: undefined });
-    runDetached(() => flight.refresh(caller, stale)).catch((error: unknown) => {
-      const problem = quote(messageOf(error));
-      this.coordinator.log.warn(`Could not refresh ${quote(name)}, so its stale result is still served: ${problem}`);
-    });
-  }
-
-  private flightOf(variant: keyof typeof this.flights, name: string, sourceOf: () => FlightSource): Flight {
-    const flights = this.flights[variant];
+  private flightOf(
+    { name }: Caller,
+    flights = this.withRedis,
+    sourceOf = (): FlightSource => this.store.flight(name),
+  ): Flight {
     let flight = flights.get(name);
     if (!flight) {
-      flight = new Flight(this.coordinator, name, sourceOf(), variant, () => flights.delete(name));
+      flight = new Flight(this.coordinator, name, sourceOf(), this.copies, () => flights.delete(name));
       flights.set(name, flight);
     }
     return flight;
-  }
-
-  private publishServed(caller: Caller, from: LockEvents['served']['from']): void {
-    if (channels.served.hasSubscribers) publish('served', { ...this.describeWait(caller), from });
   }
 
   private describeWait({ name, request }: Caller) {

@@ -1,11 +1,9 @@
-/** What single flight asks of a store. Times are the store's own, and are only compared with each other. */
-import type { Outcome, HoldClaim } from '../core/contract/claim.js';
+/** What single flight asks of a store. */
+import type { HoldClaim, Outcome, Released } from '../core/contract/claim.js';
+import type { RedisUnavailableError } from '../core/contract/errors.js';
 
 /** A result is kept at least this long, however short its `ttl`, so that a waiter who missed the message finds it. */
 export const SHORTEST_KEEP = 3000;
-
-/** An attempt's answer once its caller has left with a result. A refusal would make the rest of the queue wait. */
-export const SERVED: Outcome = { is: 'granted' };
 
 export interface StoredResult {
   /** The id of the load that made it. */
@@ -14,65 +12,59 @@ export interface StoredResult {
     | 'usable'
     | 'due' // Usable, but stale, and nobody is refreshing it.
     | 'expired'; // Only for callers who were waiting when it was stored.
-  readonly storedAt: number;
   /** `undefined` if the result is `undefined`. */
   readonly text: string | undefined;
 }
 
-/** Such a result is kept exactly as long as it is fresh, so reading it takes no clock. */
-export const isKeptOnlyWhileFresh = (ttl: number, staleFor = 0) => staleFor === 0 && ttl >= SHORTEST_KEEP;
-
-export interface Reading {
-  /** `undefined` if the read needed no clock. */
-  readonly time: number | undefined;
-  /** Never an expired one. */
-  readonly result: StoredResult | undefined;
+export interface NewResult {
+  readonly text: string | undefined;
+  readonly ttl: number;
+  readonly staleFor: number;
 }
 
 /** When an attempt takes the lock. */
 export type Query =
-  // If there is no result. An expired one counts if it was stored from `since` on, and the `unusable` one never does.
-  | { readonly to: 'load'; readonly since: number; readonly unusable: string }
+  // If there is no result, or only this one.
+  | { readonly to: 'load'; readonly unusable: string }
   // If this result is still there, and still due.
   | { readonly to: 'refresh'; readonly id: string };
 
-/** The caller behind a claim. A claim's attempts come one at a time. */
-export interface Bidder {
-  /** Called just before each attempt is sent. */
-  nextQuery(): Query;
-  /** The attempt found a result. False if the caller cannot use it, and the attempt is then made again. */
-  onResult(result: StoredResult): boolean;
-  /** The attempt found no result, and this load running. */
-  onOtherLoad(id: string, time: number): void;
-  onOutage(): void;
+/** One attempt of a claim. */
+export interface Attempt {
+  readonly query: Query;
+  /** Called before the core hears of it. With a `result`, the lock was not needed. */
+  onAnswer?(outcome: Outcome, result?: StoredResult): void;
 }
 
-/** What a load leaves behind when it releases its lock. */
-export type LoadEnding =
-  | { readonly is: 'result'; readonly text: string | undefined; readonly ttl: number; readonly staleFor: number }
-  // No refresh is due for this long.
-  | { readonly is: 'pause'; readonly ms: number };
+export interface Stored extends Released {
+  /** The lock was held from before the load until the store took its result, with no `forget`. */
+  readonly isAccepted: boolean;
+}
 
 /** A claim to the right to load. A `forget` frees its lock, but it goes on renewing and releases without an error. */
 export interface LoadClaim extends HoldClaim {
   readonly id: string;
-  ending: LoadEnding | undefined;
-  /** The store has accepted its result: the lock was held from before the load until then, with no `forget`. */
-  readonly isStored: boolean;
+  /** No refresh is due for this long after its release. */
+  pause: number;
+  /** Whether it still has the lock that it was granted, which shows that no `forget` has come since. */
+  isCurrent(): Promise<boolean>;
+  /** Stores and releases in one step, which is safe to repeat. */
+  store(result: NewResult): Promise<Stored>;
 }
 
 /** One name's result and lock. */
 export interface FlightSource {
   /**
    * Fails at once in an outage. Riding that out is the wait loop's job. `expectsFresh` says that the result is likely
-   * to be one that `isKeptOnlyWhileFresh`, and changes only the cost.
+   * to be kept only for as long as it is fresh, and changes only the cost. An expired one may come without its text.
    */
-  read(expectsFresh: boolean): Promise<Reading>;
-  newClaim(bidder: Bidder): LoadClaim;
+  read(expectsFresh: boolean): Promise<StoredResult | undefined>;
+  /** `nextAttempt` is called before each attempt is sent. */
+  newClaim(nextAttempt: () => Attempt): LoadClaim;
   forget(): Promise<void>;
-  /** True from `noteOutage` until the name's server answers again. */
-  readonly isKnownDown: boolean;
-  noteOutage(): void;
+  /** Set from `noteOutage` until the name's server answers again. */
+  readonly knownOutage?: RedisUnavailableError;
+  noteOutage?(error: RedisUnavailableError): void;
 }
 
 export interface FlightStore {

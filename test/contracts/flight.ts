@@ -45,6 +45,35 @@ export function flightContract(scenario, { network = true } = {}) {
     await world.untilNothingRemains();
   });
 
+  it('takes a lifetime from the result, and with none serves only those who waited', async ({ name, one, other }) => {
+    const options = { ttl: (life: number) => life, staleFor: 60_000 };
+    const { load, began, finish } = slowLoad(-1);
+    const first = one.singleFlight(name, load, options);
+    await began;
+    const waiting = other.singleFlight<number>(name, never, options);
+    await untilWaits(other, 1);
+    finish();
+    expect([await first, await waiting]).toEqual([-1, -1]);
+    // Some of these come within a millisecond of the last.
+    for (let life = -20; life <= 0; life++) expect(await one.singleFlight(name, () => life, options)).toBe(life);
+    await one.singleFlight(name, () => 60_000, options);
+    expect(await other.singleFlight<number>(name, never, options)).toBe(60_000);
+  });
+
+  it('refreshes inline when told to, or under a lock', async ({ name, one, other }) => {
+    const options = { ttl: 1, staleFor: 60_000 };
+    await one.singleFlight(name, () => 'old', options);
+    await elapse(5);
+    const { load, began, finish } = slowLoad('inline');
+    const refreshing = one.singleFlight(name, load, { ...options, refresh: 'inline' });
+    await began;
+    expect(await other.singleFlight(name, never, { ...options, refresh: 'inline' })).toBe('old');
+    finish();
+    expect(await refreshing).toBe('inline');
+    await elapse(5);
+    expect(await one.withLock(name, () => one.singleFlight(name, () => currentLock().name, options))).toBe(name);
+  });
+
   it('stores undefined and null, and takes what it cannot parse for a miss', async ({ name, one, other }) => {
     for (const value of [undefined, null, '', 'é\0"\\']) {
       await one.forget(name);
@@ -96,20 +125,20 @@ export function flightContract(scenario, { network = true } = {}) {
     expect(await one.singleFlight(`${name}-bare`, () => currentLock() === undefined, LONG)).toBe(true);
   });
 
-  it('serves a stale result while one caller refreshes it, detached', async ({ name, one, other }) => {
+  it('serves a stale result while one caller refreshes it in the background', async ({ name, one, other }) => {
     const options = { ttl: 1, staleFor: 60_000 };
     await one.singleFlight(name, () => 'old', options);
     await elapse(5);
-    const { load, began, finish } = slowLoad('new');
-    const seen = [];
-    const refresh = () => (seen.push(currentLock(`${name}-outer`)), load({}));
+    const { load, finish } = slowLoad('new');
+    let refreshes = 0;
+    const refresh = () => (refreshes++, load({}));
     const ask = (locks) => locks.singleFlight(name, refresh, { ...options, ...LONG });
-    expect(await one.withLock(`${name}-outer`, () => times(3, () => ask(one)))).toEqual(['old', 'old', 'old']);
-    await began;
+    expect(await times(3, () => ask(one))).toEqual(['old', 'old', 'old']);
+    expect(refreshes).toBe(1);
     expect(await ask(other)).toBe('old');
     finish();
     await until(async () => (await ask(other)) === 'new');
-    expect(seen).toEqual([undefined]);
+    expect(refreshes).toBe(1);
   });
 
   it('logs a failed refresh and pauses, and forgets a stale result', async ({ world, name, one, other }) => {

@@ -31,6 +31,8 @@ export interface LockEvents {
   failed: LockEvent & { readonly waitTime: number; readonly error: unknown };
   /** A single-flight call got a result without loading: a stored one, or that of a load which it waited for. */
   served: LockEvent & { readonly waitTime: number; readonly from: 'store' | 'load' };
+  /** A single flight's load or refresh threw, or gave a result that cannot be stored. */
+  loadFailed: LockEvent & { readonly error: unknown };
   /** A hold ended, whether or not it had lasted. */
   released: LockEvent & {
     readonly handle: LockHandle;
@@ -80,6 +82,7 @@ export const channels: { readonly [Type in keyof LockEvents]: Channel<LockEvents
   busy: open('busy'),
   failed: open('failed'),
   served: open('served'),
+  loadFailed: open('loadFailed'),
   released: open('released'),
   lost: open('lost'),
   deadlock: open('deadlock'),

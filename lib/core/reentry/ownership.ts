@@ -9,7 +9,7 @@ export function holdToReenter(scope: Scope, ref: LockRef): Hold | undefined {
   const { owner } = scope;
   if (!owner) return scoped;
   for (const owned of owner.holdsOn(ref)) {
-    if ((!scoped || owned.isWithin(scoped)) && isInReach(owned, owner, scoped)) return owned;
+    if ((!scoped || owned.isWithin(scoped)) && isInReach(owned, owner, scoped) && !isCutOff(scope, owned)) return owned;
   }
   return scoped;
 }
@@ -20,6 +20,17 @@ function isInReach(owned: Hold, owner: Owner, scoped: Hold | undefined): boolean
     if (hold.open && !owner.shares(hold)) return false;
   }
   return true;
+}
+
+/** A scope that has been detached keeps its owner, but not what the owner took outside it. */
+function isCutOff(scope: Scope, owned: Hold): boolean {
+  const outermost = outermostOf(scope);
+  return outermost.isDetached && outermostOf(owned.request.scope as Scope) !== outermost;
+}
+
+function outermostOf(scope: Scope): Scope {
+  while (scope.outer) scope = scope.outer;
+  return scope;
 }
 
 /** How many live holds of one lock the scope and its owner have. Reading and writing are counted apart. */

@@ -14,7 +14,8 @@ export interface ScopedRequest extends LockRequest {
 
 /** A locked body, with all that it awaits or starts. */
 export class Scope {
-  readonly outer: Scope | undefined;
+  outer: Scope | undefined;
+  isDetached = false;
   /**
    * How many open scopes hold each name, among all that are nested in one outermost scope. It lets a call for any
    * other name skip the walk outwards. A scope with nothing nested in it has none.
@@ -43,6 +44,12 @@ export class Scope {
     this.handle = undefined;
     if (Array.isArray(this.running)) for (const group of this.running) group.end();
     else this.running?.end();
+  }
+
+  /** Its caller has gone on without it. From here it re-enters only what has been taken inside it. */
+  detach(): void {
+    this.outer = undefined;
+    this.isDetached = true;
   }
 
   mayHold(name: string): boolean {
