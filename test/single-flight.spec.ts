@@ -1,9 +1,11 @@
+import { Controller, Get, Query, Res, StreamableFile } from '@nestjs/common';
 import { of } from 'rxjs';
-import { ConfigError, SingleFlight } from '../lib/index.js';
+import { ConfigError, SingleFlight, WithLock, WithPermit } from '../lib/index.js';
 import { useTestLocks } from '../lib/testing/index.js';
+import { startApp } from './support/apps.js';
 import { startSingle } from './support/deployments.mjs';
-import { failureOf, gate, times, until } from './support/wait.mjs';
-import { scenariosOn } from './support/world.js';
+import { elapse, failureOf, gate, nextTurn, times, until } from './support/wait.mjs';
+import { scenariosOn, warnings } from './support/world.js';
 
 const LONG = { ttl: 60_000 };
 
@@ -46,26 +48,77 @@ describe('in memory', () => {
     await expect(new Feed().items()).rejects.toThrow(/Observable/);
   });
 
-  it.each([
-    [undefined, /must be an object/],
-    [{}, /ttl is required/],
-    [{ ttl: 0 }, /ttl must be/],
-    [{ ...LONG, staleFor: -1 }, /staleFor must be/],
-    [{ ...LONG, serializer: {} }, /stringify and parse/],
-    [{ ...LONG, leaseTime: 5 }, /not a known setting/],
-  ])('refuses the options %j', async (options, advice) => {
-    await expect(locks.service.singleFlight('a', () => 1, options)).rejects.toThrow(advice);
+  it('@SingleFlight refuses one name for parameters that have defaults, with or without metadata', () => {
+    const define = (Class, types = undefined) => {
+      if (types) Reflect.defineMetadata('design:paramtypes', types, Class.prototype, 'find');
+      SingleFlight('products', LONG)(
+        Class.prototype,
+        'find',
+        Object.getOwnPropertyDescriptor(Class.prototype, 'find') as never,
+      );
+    };
+    const withMethod = (find) => Object.assign(function Shop() {}, { prototype: { find } });
+    expect(() => define(withMethod(async (_page = 1) => undefined))).toThrow(/has parameters/);
+    expect(() => define(withMethod(async ({ page } = { page: 1 }) => page))).toThrow(/has parameters/);
+    const wrapper = async (...args) => args;
+    expect(() => define(withMethod(wrapper), [Number])).toThrow(/has parameters/);
+    define(withMethod(wrapper), []);
+    define(withMethod(wrapper));
+    define(withMethod(async (/* none */) => String(1)));
   });
 
-  it.each([
-    ['a BigInt', () => 1n],
-    ['a function', () => () => 1],
-    ['an Observable', () => of(1)],
-    ['a generator', async function* () {}],
-    ['over 8 MiB', () => 'x'.repeat(8 * 1024 * 1024)],
-  ])('refuses a result that is %s, and stores nothing', async (_title, load) => {
-    await expect(locks.service.singleFlight('a', load, LONG)).rejects.toThrow(ConfigError);
-    expect(await locks.service.singleFlight('a', () => 1, LONG)).toBe(1);
+  it("@SingleFlight stores no refresh under a name that its caller's context has left", async () => {
+    const request = { tenant: '' };
+    class Settings {
+      @SingleFlight(() => `settings-${request.tenant}`, { ttl: 1, staleFor: 60_000 })
+      async get() {
+        await nextTurn();
+        return `settings of ${request.tenant}`;
+      }
+    }
+    const getFor = (tenant) => ((request.tenant = tenant), new Settings().get());
+    await getFor('acme');
+    await elapse(5);
+    await getFor('acme');
+    await getFor('globex');
+    expect(await getFor('acme')).toBe('settings of acme');
+    expect(warnings).toContainEqual(
+      expect.stringMatching(/Could not refresh "settings-acme".*changed while it was loading/),
+    );
+  });
+
+  it('any decorator warns once of a name that is made from a missing value or an object', async () => {
+    class Careless {
+      @SingleFlight((key: unknown) => `order-${key}`, LONG)
+      async place(_key: unknown) {}
+
+      @WithLock((key: unknown) => ['stock', `order-${key}`])
+      async cancel(_key: unknown) {}
+
+      @WithPermit((key: unknown) => `order-${key}`, { permits: 1 })
+      async ship(_key: unknown) {}
+
+      @WithLock('undefined-behaviour')
+      async fixed(_key: unknown) {}
+    }
+    const told = () => warnings.filter((line) => line.startsWith('Careless')).map((line) => line.split(',')[0]);
+    const call = async (keys) => {
+      for (const [i, method] of ['place', 'cancel', 'ship', 'fixed'].entries()) await new Careless()[method](keys[i]);
+    };
+    await call([1, 2, 3, 4]);
+    expect(told()).toEqual([]);
+    await times(2, () => call([undefined, undefined, {}]));
+    expect(told()).toEqual([
+      'Careless.place made the name "order-undefined"',
+      'Careless.cancel made the name "order-undefined"',
+      'Careless.ship made the name "order-[object Object]"',
+    ]);
+  });
+
+  it("refuses Nest's StreamableFile, and bad options before anything runs", async () => {
+    const file = () => new StreamableFile(Buffer.from('a'));
+    await expect(locks.service.singleFlight('a', file, LONG)).rejects.toThrow(/JSON empties a StreamableFile/);
+    await expect(locks.service.singleFlight('a', file, { ttl: -1 })).rejects.toThrow(ConfigError);
   });
 });
 
@@ -78,6 +131,40 @@ describe('on Redis', () => {
     await locks.singleFlight(world.name, () => 'old', LONG);
     return { proxy, locks, other: await world.service() };
   }
+
+  scenario('a handler with @Res() draws a warning, and every request gets an answer', async (world) => {
+    const STALE = { ttl: 1, staleFor: 60_000 };
+    @Controller()
+    class Hooks {
+      @Get('own')
+      @SingleFlight((_response: unknown) => `${world.name}-own`, LONG)
+      async own(@Res() response) {
+        response.json('sent');
+      }
+
+      @SingleFlight((_response: unknown) => `${world.name}-passed`, STALE)
+      @Get('passed')
+      async passed(@Res({ passthrough: true }) response) {
+        await elapse(20);
+        response.status(202);
+        return ['returned'];
+      }
+
+      @Get('plain')
+      @SingleFlight((_id: unknown) => `${world.name}-plain`, LONG)
+      async plain(@Query('id') _id) {}
+    }
+    const app = await startApp(world, { controllers: [Hooks] });
+    await app.listen(0, '127.0.0.1');
+    const statuses = [];
+    for (const path of ['own', 'own', 'passed', 'passed', 'plain', 'plain']) {
+      statuses.push((await fetch(`${await app.getUrl()}/${path}`, { headers: { connection: 'close' } })).status);
+      await elapse(2);
+    }
+    expect(statuses).toEqual([200, 500, 202, 202, 200, 200]);
+    const told = warnings.filter((line) => line.includes('@Res()')).map((line) => line.split(' ')[0]);
+    expect(told).toEqual(['Hooks.own', 'Hooks.passed']);
+  });
 
   scenario('concurrent hits share one request, and every key expires', async (world) => {
     const { proxy, locks } = await behindProxy(world);

@@ -1,6 +1,8 @@
 import * as v from 'valibot';
+import { sharedLog } from '../client/engine.js';
 import { holding, kind, LOCK_EXAMPLE, locking, PERMITS_EXAMPLE } from '../config/call-options.js';
 import { check, count, flag, options, where } from '../config/check.js';
+import { quote } from '../core/base/text.js';
 import { FLIGHT_EXAMPLE, flightEntries } from '../flight/schema.js';
 import { connectionName } from './tokens.js';
 import { valueFor } from './wrap-method.js';
@@ -37,6 +39,27 @@ export const FLIGHT_DECORATOR = options(
 );
 
 export type DecoratorOptions = v.InferOutput<typeof LOCK_DECORATOR> | v.InferOutput<typeof PERMIT_DECORATOR>;
+
+/** What a template makes of an argument that is missing, or that is an object. */
+const MISTAKE = /undefined|\[object Object\]/;
+
+/** Gives the name or names for one call. They are checked where they are used. */
+export function namesPerCall(given: unknown, label: string) {
+  let isWatching = isFunction(given);
+  return (self: unknown, args: unknown[]): unknown => {
+    const names = valueFor(given, self, args);
+    const odd: unknown = isWatching && (Array.isArray(names) ? names.find(isMistaken) : names);
+    if (isMistaken(odd)) {
+      isWatching = false;
+      sharedLog.warn(
+        `${label} made the name ${quote(odd)}, which unrelated calls may share. Build it from values that are present, and that are text or numbers.`,
+      );
+    }
+    return names;
+  };
+}
+
+const isMistaken = (name: unknown): name is string => typeof name === 'string' && MISTAKE.test(name);
 
 /** Gives the options for one call, in which each function has been replaced by its checked result. */
 export function optionsPerCall(given: Readonly<Record<string, unknown>>, label: string) {

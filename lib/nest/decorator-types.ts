@@ -64,8 +64,14 @@ type FixedNameCheck<Name, Method extends AnyFunction> = Name extends AnyFunction
     ? unknown
     : { 'a method with parameters needs a name function': never };
 
+type TtlCheck<Ttl, Method extends AnyFunction> = Ttl extends AnyFunction
+  ? Ttl extends (result: Awaited<ReturnType<Method>>) => number
+    ? unknown
+    : Mismatch<'ttl', Ttl, 'the ttl function must accept the result of the method'>
+  : unknown;
+
 /** Fits a method that returns a promise, and that the name and the functions among the options fit. */
-export type FlightDecorator<Name, Signal, WaitTime> = <
+export type FlightDecorator<Name, Signal, WaitTime, Ttl = number> = <
   Self extends object,
   Method extends (...args: never[]) => PromiseLike<unknown>,
 >(
@@ -73,6 +79,7 @@ export type FlightDecorator<Name, Signal, WaitTime> = <
   key: string | symbol,
   descriptor: TypedPropertyDescriptor<Method> &
     FixedNameCheck<Name, Method> &
+    TtlCheck<Ttl, Method> &
     ArgumentCheck<'name', Name, Self, Method> &
     ArgumentCheck<'signal', Signal, Self, Method> &
     ArgumentCheck<'waitTime', WaitTime, Self, Method>,

@@ -3,7 +3,7 @@ import { isObservable } from 'rxjs';
 import type { GuardedCall } from '../client/guarded-call.js';
 import { ConfigError } from '../core/contract/errors.js';
 import { runCancellable } from './cancelled-wait.js';
-import { type DecoratorOptions, optionsPerCall } from './decorator-options.js';
+import { type DecoratorOptions, namesPerCall, optionsPerCall } from './decorator-options.js';
 import { lockedObservable } from './locked-observable.js';
 import { type DecoratedMethod, type Method, valueFor, wrapMethod } from './wrap-method.js';
 
@@ -14,8 +14,9 @@ export function guardMethod(decorator: string, names: unknown, given: DecoratorO
   return wrapMethod(decorator, connection, (decorated): Method => {
     const { method, label, clientOf } = decorated;
     const optionsFor = optionsPerCall({ ...lockOptions, label: lockOptions.label ?? label }, label);
+    const namesFor = namesPerCall(names, label);
     const callOf = (self: unknown, args: unknown[]): GuardedCall => ({
-      names: valueFor(names, self, args) as GuardedCall['names'],
+      names: namesFor(self, args) as GuardedCall['names'],
       options: optionsFor(self, args),
       onBusy: onBusy === 'throw' ? undefined : () => (onBusy === 'skip' ? undefined : valueFor(onBusy, self, args)),
     });

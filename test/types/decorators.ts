@@ -4,6 +4,7 @@ import {
   type Lock,
   type LockDecoratorOptions,
   type LockService,
+  SingleFlight,
   WithLock,
   type WithLockOptions,
   WithPermit,
@@ -148,3 +149,24 @@ export const observed = (locks: LockService): Observable<number>[] => [
   locks.observe('a', () => of(1)),
   locks.observe('a', () => Promise.resolve(of(1))),
 ];
+
+export class Flights {
+  @SingleFlight('token', { ttl: (token: { expiresIn: number }) => token.expiresIn * 1000, refresh: 'inline' })
+  async token() {
+    return { value: 'secret', expiresIn: 60 };
+  }
+
+  // @ts-expect-error The result can be null.
+  @SingleFlight('product', { ttl: (product: { id: number }) => product.id })
+  async product(): Promise<{ id: number } | null> {
+    return null;
+  }
+
+  // @ts-expect-error The ttl function gives a string.
+  @SingleFlight('rates', { ttl: () => '1m' })
+  async rates() {}
+
+  // @ts-expect-error A parameter with a default is still one.
+  @SingleFlight('page', { ttl: 1000 })
+  async page(_number = 1) {}
+}
