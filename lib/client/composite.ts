@@ -32,6 +32,7 @@ export function redLock(locks: readonly Lock[]): Lock {
   const source = new QuorumLock(
     ordered.map((member) => member.source),
     works,
+    coordinator.clock,
   );
   return new LockObject([{ coordinator, name, kind: 'red', variant, work: new WaitGroup(works), source }]);
 }

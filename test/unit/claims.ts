@@ -4,6 +4,12 @@ import { nextTurn } from '../support/wait.mjs';
 
 export const outage = () => new RedisUnavailableError('Redis is down');
 
+export const granted = (details = {}) => ({ is: 'granted', ...details });
+export const refused = (details = {}) => ({ is: 'refused', ...details });
+export const unanswered = (error = outage()) => ({ is: 'outage', error });
+export const UNCONFIRMED = { is: 'handed-back', why: 'no-replica' };
+export const WITHDRAWN = { is: 'not-needed' };
+
 export const released = (held = true) => ({ held, listeners: 0 });
 
 /** A request that the test answers. Each way to answer resolves once the answer has been acted on. */

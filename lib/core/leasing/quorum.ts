@@ -1,4 +1,4 @@
-import { Alarm, now } from '../base/clock.js';
+import { Alarm, type Clock } from '../base/clock.js';
 import type { WaitGroup } from '../base/wait-group.js';
 import {
   type HoldClaim,
@@ -18,6 +18,12 @@ const LONGEST_PATIENCE = 800;
 
 const majorityOf = (servers: readonly unknown[]) => Math.floor(servers.length / 2) + 1;
 
+/** How long a split vote stays open. */
+interface Patience {
+  readonly ms: number;
+  readonly clock: Clock;
+}
+
 interface Tally<T> {
   readonly ayes: T[];
   readonly noes: T[];
@@ -25,7 +31,7 @@ interface Tally<T> {
 }
 
 /** Collects answers until a majority says yes or cannot. Once the vote is split, the rest get `patience` longer. */
-function vote<T>(answers: Promise<T>[], isAye: (answer: T) => boolean, patience = Infinity): Promise<Tally<T>> {
+function vote<T>(answers: Promise<T>[], isAye: (answer: T) => boolean, patience?: Patience): Promise<Tally<T>> {
   const tally: Tally<T> = { ayes: [], noes: [], errors: [] };
   const { ayes, noes, errors } = tally;
   const majority = majorityOf(answers);
@@ -37,13 +43,13 @@ function vote<T>(answers: Promise<T>[], isAye: (answer: T) => boolean, patience 
       alarm.cancel();
       resolve(tally);
     };
-    const alarm = new Alarm(close);
+    const alarm = new Alarm(close, patience?.clock);
     const count = <V>(pile: V[], value: V) => {
       if (!open) return;
       pile.push(value);
       const everyoneAnswered = ayes.length + noes.length + errors.length === answers.length;
       if (ayes.length >= majority || noes.length > spare || errors.length > spare || everyoneAnswered) close();
-      else if (noes.length > 0 && ayes.length > 0) alarm.ringBy(now() + patience);
+      else if (patience && noes.length > 0 && ayes.length > 0) alarm.ringBy(patience.clock.now() + patience.ms);
     };
     for (const answer of answers) {
       answer.then(
@@ -73,13 +79,14 @@ class QuorumClaim implements HoldClaim {
   constructor(
     private readonly servers: readonly LockSource[],
     private readonly works: readonly WaitGroup[],
+    private readonly clock: Clock,
   ) {}
 
   async attempt(lease: number): Promise<Outcome> {
     const majority = majorityOf(this.servers);
     this.members = this.servers.map((server) => server.newClaim());
     this.unreachable = [];
-    const askedAt = now();
+    const askedAt = this.clock.now();
     const attempts = this.members.map(async (member) => {
       const outcome = await member.attempt(lease, false);
       if (outcome.is !== 'outage') return outcome;
@@ -87,7 +94,7 @@ class QuorumClaim implements HoldClaim {
       throw outcome.error;
     });
     const isAye = ({ is }: Outcome) => is === 'granted' || is === 'handed-back';
-    const { ayes, noes, errors } = await vote(attempts, isAye, this.patience);
+    const { ayes, noes, errors } = await vote(attempts, isAye, { ms: this.patience, clock: this.clock });
     if (ayes.length >= majority) {
       const sentAt = Math.min(...ayes.map((aye) => (aye.is === 'granted' && aye.sentAt) || askedAt));
       return ayes.find(({ is }) => is === 'handed-back') ?? { is: 'granted', sentAt };
@@ -98,8 +105,7 @@ class QuorumClaim implements HoldClaim {
       this.patience = Math.min(this.patience * 2, LONGEST_PATIENCE);
     }
     this.abandon().catch(() => undefined);
-    if (errors.length > this.servers.length - majority || noes.length === 0)
-      return outageOf(errors.find(isOutage) ?? errors[0]);
+    if (errors.length > this.servers.length - majority) return outageOf(errors.find(isOutage) ?? errors[0]);
     // Rivals that split the vote must not come back in step.
     return ayes.length > 0 ? { ...noes[0], is: 'refused', retryIn: 50 + Math.random() * 200 } : noes[0];
   }
@@ -157,10 +163,11 @@ export class QuorumLock implements LockSource {
   constructor(
     private readonly servers: readonly LockSource[],
     private readonly works: readonly WaitGroup[],
+    private readonly clock: Clock,
   ) {}
 
   newClaim(): HoldClaim {
-    return new QuorumClaim(this.servers, this.works);
+    return new QuorumClaim(this.servers, this.works, this.clock);
   }
 
   async inspect(): Promise<LockState> {
