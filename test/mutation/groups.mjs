@@ -2,5 +2,6 @@
 export const GROUPS = {
   leasing: ['lib/core/leasing/*.ts'],
   reentry: ['lib/core/reentry/*.ts'],
+  'redis-claim': ['lib/primitives/redis-claim.ts'],
   replicas: ['lib/redis/replicas.ts'],
 };

@@ -1,0 +1,272 @@
+import { LockConflictError, RedisRefusedError } from '../../../lib/core/contract/errors.js';
+import { RedisHoldClaim } from '../../../lib/primitives/redis-claim.js';
+import { Call } from '../../../lib/redis/call.js';
+import { RedisKey } from '../../../lib/redis/redis-key.js';
+import { virtualTest as it } from '../../support/virtual-time.mjs';
+import { failureOf, nextTurn } from '../../support/wait.mjs';
+import { granted, outage, refused, released, unanswered, UNCONFIRMED, WITHDRAWN } from '../claims.js';
+import { isPending } from '../core.js';
+
+const BUSY = [500, 'rival'];
+
+class PlainClaim extends RedisHoldClaim {
+  protected get channel() {
+    return 'channel';
+  }
+
+  protected acquire(...args) {
+    return this.call({ name: 'acquire' } as never, ['p:a'], args);
+  }
+
+  protected sendRenewal(...args) {
+    return this.call({ name: 'renew' } as never, ['p:a'], args);
+  }
+
+  protected sendRelease(...args) {
+    return this.call({ name: 'release' } as never, ['p:a'], args);
+  }
+}
+
+class QueueingClaim extends PlainClaim {
+  protected override get waitsInRedis() {
+    return true;
+  }
+}
+
+/** A claim whose transport sends nothing. The test ends each call. */
+function claiming({ Kind = PlainClaim, confirm = () => undefined } = {}) {
+  const calls = [];
+  const lasting = new Set();
+  const ignore = () => undefined;
+  const transport = {
+    markerLifetime: 32_000,
+    call: (operation, name, keys, args) => calls[calls.push(new Call(operation, name, keys, args, 0)) - 1],
+    persist: (call) => (lasting.add(call), call.reply.then(ignore, ignore)),
+    confirm,
+    watch: (...args) => args,
+    whenReachable: (...args) => args,
+  };
+  const claim = new Kind(new RedisKey(transport as never, 'a', 'p:a'));
+  const last = (name) => calls.findLast(({ operation }) => operation.name === name);
+  /** `inDoubt` says that a copy of the call went unanswered. */
+  const end = (name, reply, { inDoubt = false } = {}) => {
+    const call = Object.assign(last(name), { sentAt: 5, inDoubt });
+    if (reply instanceof Error) call.reject(reply);
+    else call.resolve(reply);
+    return nextTurn();
+  };
+  const send = (name, outcome, reply, how) => Promise.all([outcome, end(name, reply, how)]).then(() => outcome);
+  return {
+    claim,
+    last,
+    end,
+    /** The calls so far. Those that last through an outage are marked. */
+    history: () => calls.map((call) => `${call.operation.name}${lasting.has(call) ? '!' : ''}`).join(' '),
+    attempt: (reply, { willWait = true, ...how } = {}) => send('acquire', claim.attempt(1000, willWait), reply, how),
+    renew: (reply, lease = 1000) => send('renew', claim.renew(lease), reply, {}),
+    release: (reply, { keepFor = 0, ...how } = {}) => send('release', claim.release(keepFor), reply, how),
+  };
+}
+
+const IN_DOUBT = { inDoubt: true };
+
+describe('an attempt in Redis', () => {
+  it('P2: gives its token, and when its request left', async () => {
+    const { attempt, last, history } = claiming();
+    expect(await attempt(0)).toEqual(granted({ sentAt: 5 }));
+    expect([last('acquire').args, last('acquire').lateAfter, history()]).toEqual([[1000, true], 250, 'acquire']);
+    expect(await claiming().attempt(77)).toEqual(granted({ sentAt: 5, token: 77 }));
+  });
+
+  it('says who is in the way, and when that will be just over', async () => {
+    expect(await claiming().attempt(BUSY)).toEqual(refused({ holder: 'rival', retryIn: 501 }));
+    expect(await claiming().attempt([0])).toEqual(refused({ retryIn: 1 }));
+    expect(await claiming().attempt([-1])).toEqual(refused());
+  });
+
+  it('P8: tells an outage from a final error', async () => {
+    const [down, denied] = [outage(), new RedisRefusedError('NOPERM')];
+    expect(await claiming().attempt(down)).toEqual(unanswered(down));
+    expect(await failureOf(claiming().attempt(denied))).toBe(denied);
+  });
+
+  it('P13: is granted only once a replica has it, and otherwise can be given back', async () => {
+    const down = outage();
+    expect(await claiming({ confirm: async () => true }).attempt(0)).toEqual(granted({ sentAt: 5 }));
+    for (const [confirm, outcome] of [
+      [async () => false, UNCONFIRMED],
+      [() => Promise.reject(down), unanswered(down)],
+    ]) {
+      const { attempt, claim, history } = claiming({ confirm });
+      expect(await attempt(0)).toEqual(outcome);
+      void claim.abandon();
+      expect(history()).toBe('acquire release');
+    }
+  });
+
+  it('is withdrawn only while it has not left', async () => {
+    const [unsent, sent] = [claiming(), claiming()];
+    unsent.claim.withdraw();
+    const outcomes = [unsent, sent].map(({ claim }) => claim.attempt(1000, true));
+    sent.last('acquire').sentAt = 5;
+    for (const { claim } of [unsent, sent]) claim.withdraw();
+    expect(sent.last('acquire').standIn).toBeUndefined();
+    await unsent.end('acquire', unsent.last('acquire').standIn);
+    expect(await outcomes[0]).toEqual(WITHDRAWN);
+  });
+
+  it('has an id of its own, and waits on its channel and its key', async () => {
+    const { claim } = claiming();
+    const wake = () => undefined;
+    expect(claim.storedId).toMatch(/:\d+$/);
+    expect(claim.storedId).not.toBe(claiming().claim.storedId);
+    expect([claim.watch(wake), claim.whenReachable(wake)]).toEqual([
+      ['channel', wake],
+      ['p:a', wake],
+    ]);
+  });
+});
+
+describe('an acquire that went unanswered', () => {
+  it('P5: has its late copies refused by one marker, even once it is granted', async () => {
+    const { attempt, claim, last, history } = claiming();
+    await attempt(outage(), IN_DOUBT);
+    expect(history()).toBe('acquire');
+    await attempt(0);
+    expect(history()).toBe('acquire acquire retire!');
+    const { keys, args } = last('retire');
+    expect([keys, args]).toEqual([[`redisson_unlock_latch:{p:a}:${claim.storedId}`], [32_000]]);
+    void claim.release(0);
+    expect(history()).toBe('acquire acquire retire! release');
+  });
+
+  // The contracts run the script on a real server.
+  it('P5: is marked by a script that declares the key and the lifetime that it sets', async () => {
+    const { attempt, last } = claiming();
+    await attempt(0, IN_DOUBT);
+    const { keys, args, lua } = last('retire').operation;
+    expect(lua).toContain(`call('set', ${keys}, 1, 'px', ${args})`);
+  });
+
+  it('P5: is marked before a release, if it is still on its way', async () => {
+    const { claim, last, history } = claiming();
+    void claim.attempt(1000, false);
+    last('acquire').sentAt = 5;
+    void claim.release(0);
+    expect(history()).toBe('acquire retire! release');
+  });
+
+  it('P3: is undone at once, and again after its marker if that was not there yet', async () => {
+    const { attempt, claim, end, history } = claiming();
+    await attempt(outage(), IN_DOUBT);
+    void claim.abandon();
+    await end('release', -1);
+    expect(history()).toBe('acquire retire! release');
+    await end('retire', 1);
+    expect(history()).toBe('acquire retire! release release!');
+  });
+
+  it('is undone only once if its marker came first', async () => {
+    const { attempt, claim, end, history } = claiming();
+    await attempt(BUSY, IN_DOUBT);
+    void claim.abandon();
+    await end('retire', 1);
+    await end('release', -1);
+    expect(history()).toBe('acquire retire! release');
+  });
+});
+
+describe('abandoning a claim', () => {
+  it('P3: stops an acquire that has not left, which then counts as refused', async () => {
+    const { claim, last, end, history } = claiming();
+    const outcome = claim.attempt(1000, false);
+    await claim.abandon();
+    await end('acquire', last('acquire').standIn);
+    expect([await outcome, history()]).toEqual([refused(), 'acquire']);
+  });
+
+  it('P6: sends something only if a place in a queue may have been taken', async () => {
+    const historyAfter = async (Kind, ...waits) => {
+      const { attempt, claim, history } = claiming({ Kind });
+      for (const willWait of waits) await attempt(BUSY, { willWait });
+      void claim.abandon();
+      return history();
+    };
+    expect(await historyAfter(PlainClaim, true)).toBe('acquire');
+    expect(await historyAfter(QueueingClaim, false)).toBe('acquire');
+    expect(await historyAfter(QueueingClaim, true, false)).toBe('acquire acquire release');
+  });
+
+  it('P3: gives back a grant whole, and waits for the answer', async () => {
+    const { attempt, claim, last, end } = claiming();
+    await attempt(0);
+    const abandoning = claim.abandon();
+    expect([last('release').args, await isPending(abandoning)]).toEqual([[0, false], true]);
+    await end('release', 0);
+    await abandoning;
+  });
+
+  it('P6: goes on in the background through an outage, and through no other error', async () => {
+    const denied = new RedisRefusedError('NOPERM');
+    const results = [];
+    for (const error of [outage(), denied]) {
+      const { attempt, claim, end, history } = claiming();
+      await attempt(0);
+      const abandoning = claim.abandon().catch((thrown) => thrown);
+      await end('release', error);
+      results.push([await abandoning, history()]);
+    }
+    expect(results).toEqual([
+      [undefined, 'acquire release release!'],
+      [denied, 'acquire release'],
+    ]);
+  });
+});
+
+describe('a hold in Redis', () => {
+  it('P2: is renewed only if the script says so, and is gone if its key is of another type', async () => {
+    const { renew } = claiming();
+    const down = outage();
+    expect([await renew(1), await renew(2), await renew(0)]).toEqual([true, true, false]);
+    expect(await renew(new LockConflictError('not a lock'))).toBe(false);
+    expect(await failureOf(renew(down))).toBe(down);
+  });
+
+  it('P6: sends a renewal again after a quarter of its lease, and no sooner than 100 ms', async () => {
+    const { renew, last } = claiming();
+    const patienceFor = async (lease) => (await renew(1, lease), last('renew').patience);
+    expect([await patienceFor(1000), await patienceFor(200), await patienceFor(0)]).toEqual([250, 100, undefined]);
+  });
+
+  it('P4, P5: was gone if its release finds it so, unless an earlier copy may have removed it', async () => {
+    const { release, last } = claiming();
+    expect(await release(3, { keepFor: 700 })).toEqual({ ...released(), listeners: 3 });
+    expect(last('release').args).toEqual([700, false]);
+    expect([await release(-1), await release(-1, IN_DOUBT)]).toEqual([released(false), released()]);
+    expect(await release(new LockConflictError('not a lock'))).toEqual(released(false));
+  });
+
+  it('P6: whose release fails in an outage is released in the background, once', async () => {
+    const { release, history } = claiming();
+    const down = outage();
+    expect(await failureOf(release(down))).toBe(down);
+    await nextTurn();
+    await failureOf(release(down));
+    await nextTurn();
+    expect(history()).toBe('release release! release');
+  });
+
+  it('whose release is refused is not', async () => {
+    const { release, history } = claiming();
+    await failureOf(release(new RedisRefusedError('NOPERM')));
+    await nextTurn();
+    expect(history()).toBe('release');
+  });
+
+  it('is not freed within its holdAtLeast by the clean-up of a failed release', async () => {
+    const { release, last } = claiming();
+    await failureOf(release(outage(), { keepFor: 700 }));
+    await nextTurn();
+    expect(last('release').args[0]).toBeGreaterThan(0);
+  });
+});
