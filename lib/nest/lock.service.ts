@@ -10,7 +10,7 @@ import type { LockBody, LockHandle } from '../core/contract/lock-handle.js';
 import type { LockKind, LockOptions } from '../core/contract/options.js';
 import { nameOf } from '../core/session/lock-ref.js';
 import type { Election, ElectionOptions } from '../election/election.js';
-import type { Loader, SingleFlightOptions } from '../flight/options.js';
+import type { FlightOptions, Loader } from '../flight/options.js';
 import { checkFlightOptions } from '../flight/schema.js';
 import type { LockSnapshot } from '../presence/snapshot.js';
 import { noteIfCancelled, runCancellable } from './cancelled-wait.js';
@@ -121,10 +121,10 @@ export class LockService {
    *
    * @throws What `load` threw, also to the callers who were waiting for it in that process.
    * @throws `LockBusyError` if `waitTime` runs out while another caller loads.
-   * @throws `ConfigError` if the result cannot be serialised, or is over 8 MiB.
+   * @throws `ConfigError` if the result cannot be serialised, would be emptied by that, or is over 8 MiB.
    * @throws `RedisUnavailableError` if Redis stays out of reach, unless `onUnavailable` is `'load'`.
    */
-  singleFlight<T>(name: string, load: Loader<T>, options: SingleFlightOptions): Promise<T> {
+  singleFlight<T>(name: string, load: Loader<T>, options: FlightOptions<T>): Promise<T> {
     // Not an async function, to spare a hit two promises.
     try {
       const checked = checkFlightOptions(options, name);

@@ -170,3 +170,6 @@ export class Flights {
   @SingleFlight('page', { ttl: 1000 })
   async page(_number = 1) {}
 }
+
+export const lasting = (locks: LockService): Promise<{ life: number }> =>
+  locks.singleFlight('a', async () => ({ life: 1 }), { ttl: ({ life }) => life });
