@@ -64,7 +64,7 @@ describe('red lock on five servers', () => {
     expect(await lock.tryLock({ waitTime: 5000 })).not.toBeNull();
   });
 
-  it('does not enter on a majority that answers after the lease, less drift', async (world) => {
+  it('does not enter on a majority that answers after the lease', async (world) => {
     const proxy = world.proxy();
     const { mine } = await setUp(world, { proxy });
     proxy.replyDelay = 180;

@@ -145,7 +145,6 @@ export class Lease implements Watched {
 
   /** The loss, if there is one. Timers can be late, so this reads the clock. */
   check(): LockLostError | undefined {
-    if (this.state === 'ended') return this.loss;
     const time = this.host.clock.now();
     if (time >= this.deadline) this.lose(this.isRenewed ? UNRENEWED : EXPIRED, this.lastFailure);
     else if (time >= this.limit) this.lose(HELD_TOO_LONG);

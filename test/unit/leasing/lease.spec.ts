@@ -271,6 +271,7 @@ describe('a loss', () => {
     const { lease, coordinator } = held();
     coordinator.leasesOn('a');
     const second = new Lease(coordinator, lease.ref, grantOf(scriptedClaim()) as never, lease.request);
+    expect(coordinator.leasesOn('a').length).toBe(2);
     lease.lose('it broke');
     expect(coordinator.leasesOn('a').map((each) => each === second)).toEqual([true]);
   });

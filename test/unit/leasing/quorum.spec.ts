@@ -1,11 +1,12 @@
+import { redLock as getRedLock } from '../../../lib/client/composite.js';
+import { LockObject } from '../../../lib/client/lock-object.js';
 import { WaitGroup } from '../../../lib/core/base/wait-group.js';
-import { usableUntil } from '../../../lib/core/leasing/lease.js';
 import { QuorumLock } from '../../../lib/core/leasing/quorum.js';
 import { fakeableClock } from '../../../lib/testing/memory-clock.js';
 import { countTimers, virtualTest as it } from '../../support/virtual-time.mjs';
-import { elapse, failureOf } from '../../support/wait.mjs';
+import { abortOf, elapse, failureOf } from '../../support/wait.mjs';
 import { granted, openRequest, outage, refused, released, scriptedClaim, unanswered, UNCONFIRMED } from '../claims.js';
-import { hasWork, isPending } from '../core.js';
+import { hasWork, isPending, newCore } from '../core.js';
 
 const SILENT = Symbol('silent');
 
@@ -99,7 +100,9 @@ describe('an attempt on a red lock', () => {
   });
 
   it('P2: is trusted for 1% less than a plain lock, for drift', async () => {
-    expect(usableUntil(0, 30_000, redLock().claim)).toBe(29_000 - 300);
+    const members = [newCore(), newCore(), newCore()].map(({ ref }) => new LockObject([ref('a')] as never));
+    await abortOf((await getRedLock(members).lock({ leaseTime: 30_000 })).signal);
+    expect(performance.now()).toBe(29_000 - 300);
   });
 
   it('P13: is handed back if a grant of the majority has no replica', async () => {
@@ -147,6 +150,10 @@ describe('an attempt on a red lock', () => {
     const waits = [];
     for (let i = 0; i < 6; i++) waits.push(await timeOf(granted(), refused()));
     expect(waits).toEqual([50, 100, 200, 400, 800, 800]);
+  });
+
+  it('P6: leaves no timer when a split vote is won', async () => {
+    expect([await redLock().attempt(granted(), refused(), granted()), countTimers()]).toMatchObject([granted(), 0]);
   });
 
   it('waits as long as it takes while the vote is not split', async () => {
@@ -213,13 +220,14 @@ describe('a wait for a red lock', () => {
   });
 
   it('P10: keeps each client open until its own server has cleaned up, but waits only for a majority', async () => {
-    const { claim, latest, works } = await heldRedLock();
+    const { claim, latest, works } = await heldRedLock(4);
     const abandoning = claim.abandon();
-    await answerAll(latest('abandon'), [undefined]);
+    await answerAll(latest('abandon'), [undefined, undefined]);
     expect(await isPending(abandoning)).toBe(true);
-    await answerAll(latest('abandon'), [SILENT, undefined]);
-    expect([await isPending(abandoning), works.map(hasWork)]).toEqual([false, [false, false, true]]);
+    await answerAll(latest('abandon'), [SILENT, SILENT, undefined]);
+    expect([await isPending(abandoning), works.map(hasWork)]).toEqual([false, [false, false, false, true]]);
     expect(await isPending(claim.abandon())).toBe(false);
+    await redLock().claim.abandon();
   });
 });
 
