@@ -13,6 +13,7 @@ const LAYERS = [
   'election',
   'tickets',
   'flight',
+  'inspection',
   'client',
   'nest',
   'observability',

@@ -31,6 +31,7 @@ export type { LockBody, LockHandle } from './core/contract/lock-handle.js';
 export type { LockKind, LockOptions, WaitOptions } from './core/contract/options.js';
 export type { Election, ElectionOptions } from './election/election.js';
 export type { SingleFlightOptions } from './flight/options.js';
+export type { LockReport } from './inspection/report.js';
 export type { OnBusy } from './nest/decorator-types.js';
 export { type LockNames, LockService, type NamedLockOptions, type PermitOptions } from './nest/lock.service.js';
 export { RedissonExceptionFilter } from './nest/redisson-exception.filter.js';

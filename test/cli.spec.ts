@@ -218,6 +218,26 @@ describe('the command line', () => {
     ]);
   });
 
+  it('takes the address from the environment, unless a flag gives one, and prints what the service gives', async (world) => {
+    const { keyPrefix, locks } = await setUp(world);
+    await locks.detach(await locks.lock('page', { kind: 'fenced', label: 'Ann' }), 60_000);
+    const { url, folder } = world.deployment.servers[0];
+    const file = join(folder, `${world.name}.yaml`);
+    writeFileSync(file, Config.toYAML({ address: url }));
+    const inspect = (address, ...flags) =>
+      cli(['inspect', 'page', '--json', '--prefix', keyPrefix, ...flags], '', { NESTJS_REDISSON_ADDRESS: address });
+    const junk = 'ftp://:hunter2@127.0.0.1';
+    const [refused, ...runs] = await Promise.all([
+      inspect(junk),
+      inspect(url),
+      inspect(junk, '--address', url),
+      inspect(junk, '--config', file),
+    ]);
+    const report = { ...(await locks.inspect('page')), ttl: expect.any(Number) };
+    expect(runs.map(({ stdout }) => JSON.parse(stdout))).toEqual([report, report, report]);
+    expect(refused).toMatchObject({ code: 2, stderr: expect.not.stringContaining('hunter2') });
+  });
+
   it('has an exit code for each kind of trouble', async (world) => {
     const proxy = world.proxy();
     proxy.refuse();

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../core/base/clock.js';
+import { scan, type Search } from '../inspection/scan.js';
 import { type Cycle, follow, Graph } from '../presence/deadlock/graph.js';
 import { Suspects } from '../presence/deadlock/suspects.js';
 import { readLinks, type SeenLink } from '../presence/records.js';
 import { presenceKey, RedisPresence } from '../primitives/presence.js';
-import { scanHelpers, type Search } from './scan.js';
 
 const READING_INTERVAL = 200;
 /** A cycle whose members have not all vouched for it by then has one that is dead or paused. */
@@ -15,7 +15,7 @@ export async function findDeadlocks(search: Search): Promise<Cycle[]> {
   const store = new RedisPresence(search.transport, search.keyPrefix);
   const found = new Map<string, SeenLink[]>();
   const read = async (name: string) => void found.set(name, await readLinks(store, name));
-  await scanHelpers(search, 'hash', (tag) => presenceKey('links', tag), read);
+  await scan(search, [{ type: 'hash', keyOf: (tag) => presenceKey('links', tag), visit: read }]);
 
   const names = [...found.keys()].sort();
   const suspects = new Suspects();

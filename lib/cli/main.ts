@@ -4,6 +4,9 @@ import { settingsOf } from '../config/settings.js';
 import { Config } from '../config/yaml/config.js';
 import { messageOf, printable } from '../core/base/text.js';
 import { ConfigError, LockConflictError } from '../core/contract/errors.js';
+import { RedisInventory } from '../inspection/redis-inventory.js';
+import { Survey } from '../inspection/survey.js';
+import { RedisStore } from '../primitives/redis-store.js';
 import { RedisTransport } from '../redis/transport.js';
 import { deadlocks, EXIT, inspect, list, tell, unlock, watch } from './commands.js';
 
@@ -19,7 +22,7 @@ Commands:
   deadlocks [pattern]   Each cycle of calls that wait for one another.
 
 Options:
-  --address <url>   Where a single Redis is. Default redis://127.0.0.1:6379
+  --address <url>   Where a single Redis is. Default $NESTJS_REDISSON_ADDRESS, or redis://127.0.0.1:6379
   --config <file>   A redisson.yaml, for any topology.
   --prefix <text>   The keyPrefix of the app.
   --holder <id>     For unlock: only this holder, as inspect shows it.
@@ -58,12 +61,14 @@ async function main(): Promise<number> {
   if (holder !== undefined && command !== unlock) throw new ConfigError('--holder is for unlock.');
   if (address !== undefined && config !== undefined) throw new ConfigError('Give --address or --config, not both.');
 
-  const options = config === undefined ? { address } : Config.fromYAMLFile(config);
+  const options =
+    config === undefined ? { address: address ?? process.env.NESTJS_REDISSON_ADDRESS } : Config.fromYAMLFile(config);
   const settings = settingsOf(prefix === undefined ? options : { ...options, keyPrefix: prefix });
   const transport = new RedisTransport(settings, { warn: tell });
+  const survey = new Survey(new RedisInventory(transport, new RedisStore(transport, settings)));
   try {
     await transport.ping();
-    return await command({ transport, settings, holder, json, yes }, positionals[1]);
+    return await command({ transport, survey, settings, holder, json, yes }, positionals[1]);
   } finally {
     transport.close();
   }

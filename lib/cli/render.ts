@@ -1,7 +1,7 @@
 import { printable, quote } from '../core/base/text.js';
+import type { Holder, LockReport, Party, Waiting } from '../inspection/report.js';
 import type { Cycle } from '../presence/deadlock/graph.js';
 import { isAllLoads, storyOf } from '../presence/deadlock/story.js';
-import type { Holder, LockReport, Party, Waiting } from './survey.js';
 
 function showParty({ id, runtime, host, pid, detached }: Partial<Party>): string {
   if (detached) return 'detached';

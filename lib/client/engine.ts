@@ -15,6 +15,7 @@ import type { Waitable } from '../core/waiting/queued-waiter.js';
 import { yieldIfImmediate } from '../core/waiting/waiter.js';
 import { SingleFlights } from '../flight/single-flights.js';
 import type { FlightStore } from '../flight/source.js';
+import type { InspectableStore } from '../inspection/inventory.js';
 import { Monitor } from '../presence/monitor.js';
 import { PermitTotals } from './permit-totals.js';
 
@@ -34,7 +35,7 @@ export class Engine {
   private closing: Promise<void> | undefined;
 
   constructor(
-    readonly store: Store & FlightStore,
+    readonly store: Store & FlightStore & InspectableStore,
     given: CoreSettings & { readonly connection?: string },
     keyspace: string,
   ) {

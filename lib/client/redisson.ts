@@ -1,6 +1,7 @@
 import type { RedissonOptions } from '../config/options.js';
 import { settingsOf } from '../config/settings.js';
 import { RedisFlightStore } from '../flight/redis-flight.js';
+import { RedisInventory } from '../inspection/redis-inventory.js';
 import { RedisTransport } from '../redis/transport.js';
 import { Engine, logger } from './engine.js';
 import { RedissonClient } from './redisson-client.js';
@@ -25,7 +26,8 @@ export async function createClient(options?: RedissonOptions, setup: ClientSetup
     await store.close(0);
     throw error;
   }
-  return new RedissonClient(new Engine(store, settings, settings.keyspace));
+  const inventory = new RedisInventory(transport, store);
+  return new RedissonClient(new Engine(Object.assign(store, { inventory }), settings, settings.keyspace));
 }
 
 /** Makes clients outside Nest. */

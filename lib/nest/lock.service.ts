@@ -12,7 +12,10 @@ import { nameOf } from '../core/session/lock-ref.js';
 import type { Election, ElectionOptions } from '../election/election.js';
 import type { FlightOptions, Loader } from '../flight/options.js';
 import { checkFlightOptions } from '../flight/schema.js';
+import { forceUnlock, inspect, list } from '../inspection/calls.js';
+import type { LockReport } from '../inspection/report.js';
 import type { LockSnapshot } from '../presence/snapshot.js';
+import { renew } from '../tickets/renew.js';
 import { noteIfCancelled, runCancellable } from './cancelled-wait.js';
 import { lockedObservable } from './locked-observable.js';
 
@@ -187,6 +190,40 @@ export class LockService {
   }
 
   /**
+   * The locks, permits and long loads that any process holds, by name. `pattern` is a Redis glob. It scans every key
+   * in Redis, so keep it off busy routes.
+   *
+   * @example
+   * const stuck = (await this.locks.list('order-*')).filter(({ holders }) => (holders[0].heldFor ?? 0) > 60_000);
+   */
+  list(pattern?: string): Promise<LockReport[]> {
+    return list(this.client.engine, pattern);
+  }
+
+  /**
+   * Who holds `name` and who waits for it, in all processes. `null` if nobody holds it.
+   *
+   * @throws `LockConflictError` if its key holds other data.
+   */
+  inspect(name: string): Promise<LockReport | null> {
+    return inspect(this.client.engine, name);
+  }
+
+  /**
+   * Removes the holders of a lock of any kind, or of permits, and wakes waiters. With `holder`, an id from `inspect`,
+   * it removes only that one. False if nothing was removed. A holder that is removed may still be at work.
+   *
+   * @example
+   * const report = await this.locks.inspect('order-7');
+   * if (report) await this.locks.forceUnlock('order-7', { holder: report.holders[0].id });
+   *
+   * @throws `LockConflictError` if its key holds other data, or it is a single-flight load.
+   */
+  forceUnlock(name: string, options?: { holder?: string }): Promise<boolean> {
+    return forceUnlock(this.client.engine, name, options);
+  }
+
+  /**
    * Ends `handle` without releasing its lock, which then lasts `leaseTime` more milliseconds, unrenewed. Gives a ticket
    * for `resume`. Keep it secret: whoever has it has the lock.
    *
@@ -213,6 +250,17 @@ export class LockService {
    */
   resume(ticket: string, options?: LockOptions): Promise<LockHandle> {
     return noteIfCancelled(this.client.resume(ticket, options), options?.signal);
+  }
+
+  /**
+   * Leaves at least `leaseTime` on a detached lock. The ticket stays good, so the call is safe to repeat. It fails as
+   * `resume` does.
+   *
+   * @example
+   * const { name, token } = await this.locks.renew(ticket, 120_000);
+   */
+  renew(ticket: string, leaseTime: number): Promise<{ name: string; token: number | undefined }> {
+    return renew(this.client.engine, ticket, leaseTime);
   }
 
   private prepare(names: LockNames, given: NamedLockOptions | undefined, defaultWaitTime?: number) {

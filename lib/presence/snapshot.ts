@@ -15,7 +15,7 @@ export interface LockSnapshot {
   readonly waits: readonly {
     /** The name that it is waiting for. Of a list, the one that is next. */
     readonly name: string;
-    /** As for a hold, or `'semaphore'`, `'expirable-semaphore'` or `'latch'`. */
+    /** As for a hold, or `'semaphore'`, `'expirable-semaphore'`, `'latch'`, or `'ticket'` for a `renew`. */
     readonly kind: string;
     /** The call's `label`, if it has one. */
     readonly label: string | undefined;

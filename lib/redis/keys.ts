@@ -32,6 +32,7 @@ export const permitsKey = (tag: string) => `${tag}:timeout`;
 
 // Java reads none of these.
 export const markerKey = (tag: string, id: string) => `redisson_unlock_latch:${tag}:${id}`;
+export const labelKey = (tag: string, parkedId: string) => `redisson_label:${tag}:${parkedId}`;
 export const latchRoundKey = (tag: string) => markerKey(tag, 'round');
 export const processQueueKey = (tag: string) => `redisson_turns:${tag}`;
 export const turnKey = (tag: string) => `redisson_turn:${tag}`;

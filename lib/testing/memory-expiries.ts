@@ -19,6 +19,10 @@ export class Expiries {
     return this.entries.size;
   }
 
+  ids(): string[] {
+    return [...this.entries.keys()];
+  }
+
   get(id: string): number | undefined {
     return this.entries.get(id)?.expiry;
   }

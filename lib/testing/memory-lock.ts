@@ -41,6 +41,10 @@ export class MemoryLock {
     return this.holders.size > 0;
   }
 
+  holderIds(): string[] {
+    return this.isHeld() ? this.holders.ids() : [];
+  }
+
   /** When the last hold ends. */
   expiry(): number | undefined {
     return this.isHeld() ? this.holders.latest() : undefined;
@@ -99,6 +103,11 @@ export class MemoryLock {
     this.holders.set(to, expiry);
     this.announce();
     return true;
+  }
+
+  /** Drops these holds. False if there were none. */
+  evict(ids: readonly string[]): boolean {
+    return this.isHeld() && ids.filter((id) => this.holders.delete(id)).length > 0;
   }
 
   /** Drops every hold without a word to its holder. */

@@ -1,4 +1,4 @@
-import { type HoldClaim, outageOf } from '../core/contract/claim.js';
+import { type Claim, type HoldClaim, outageOf } from '../core/contract/claim.js';
 import type { ParkedKind, Parking } from '../core/contract/parking.js';
 import { now } from './memory-clock.js';
 import type { MemoryConnection } from './memory-connection.js';
@@ -14,6 +14,7 @@ export function memoryParking(
   parkedId: string,
 ): Parking {
   const { name, lock } = entry;
+  const grant = () => ({ is: 'granted' as const, token: kind === 'fenced' ? lock.lastToken : undefined });
 
   function newClaim(whenGone: () => Error): HoldClaim {
     const caller = new Caller(kind);
@@ -21,7 +22,7 @@ export function memoryParking(
     const resume = (lease: number) => {
       parkedUntil = lock.expiry() ?? 0;
       if (!lock.swap(parkedId, caller.holderId, now() + lease)) throw whenGone();
-      return { is: 'granted' as const, token: kind === 'fenced' ? lock.lastToken : undefined };
+      return grant();
     };
     return {
       ...memoryClaim(connection, entry, caller),
@@ -30,13 +31,31 @@ export function memoryParking(
     };
   }
 
+  function newRenewal(whenGone: () => Error): Claim {
+    const prolong = (lease: number) => {
+      if (!lock.swap(parkedId, parkedId, Math.max(lock.expiry() ?? 0, now() + lease))) throw whenGone();
+      return grant();
+    };
+    return {
+      attempt: (lease) => connection.request(name, () => prolong(lease)).catch(outageOf),
+      watch: () => () => undefined,
+      whenReachable: (retry) => connection.whenReachable(retry),
+      abandon: () => Promise.resolve(),
+    };
+  }
+
   return {
-    park: (claim, lease) =>
-      connection.request(name, () => (lock.swap(claim.storedId ?? '', parkedId, now() + lease) ? {} : undefined)),
+    park: (claim, lease, label) =>
+      connection.request(name, () => {
+        if (!lock.swap(claim.storedId ?? '', parkedId, now() + lease)) return undefined;
+        entry.parked = { id: parkedId, label: label?.toWellFormed() || undefined };
+        return grant();
+      }),
     giveBack(claim) {
       lock.swap(parkedId, claim.storedId ?? '', Infinity);
       return claim.abandon();
     },
     newClaim,
+    newRenewal,
   };
 }

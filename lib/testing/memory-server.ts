@@ -25,6 +25,8 @@ export class MemoryEntry {
   readonly flight: MemoryFlight;
   /** How many pretend holders in other processes keep everyone out. */
   outsiders = 0;
+  /** The latest hold to be detached. */
+  parked: { readonly id: string; readonly label: string | undefined } | undefined;
 
   constructor(readonly name: string) {
     this.flight = new MemoryFlight(name, fakeableClock);
@@ -68,6 +70,10 @@ export class MemoryServer {
 
   get isDown(): boolean {
     return this.outages > 0;
+  }
+
+  names(): string[] {
+    return [...this.entries.keys()];
   }
 
   entry(name: string): MemoryEntry {

@@ -9,8 +9,10 @@ import type {
   StoredSemaphore,
 } from '../core/contract/store.js';
 import type { FlightSource, FlightStore } from '../flight/source.js';
+import type { InspectableStore, Inventory } from '../inspection/inventory.js';
 import { fakeableClock } from './memory-clock.js';
 import { MemoryConnection } from './memory-connection.js';
+import { memoryInventory } from './memory-inventory.js';
 import { memoryLockSource } from './memory-lock-source.js';
 import { memoryParking } from './memory-parking.js';
 import { MemoryPresence } from './memory-presence.js';
@@ -23,9 +25,10 @@ interface MemoryStoreSettings {
 }
 
 /** One client's locks on a `MemoryServer`. */
-export class MemoryStore implements Store, FlightStore {
+export class MemoryStore implements Store, FlightStore, InspectableStore {
   readonly clock = fakeableClock;
   readonly presence: MemoryPresence;
+  readonly inventory: Inventory;
   private readonly connection: MemoryConnection;
   private readonly counterTtl: number | undefined;
 
@@ -35,6 +38,7 @@ export class MemoryStore implements Store, FlightStore {
   ) {
     this.connection = new MemoryConnection(server, outageTimeout);
     this.presence = new MemoryPresence(server, this.connection);
+    this.inventory = memoryInventory(server, this.connection, this.presence);
     this.counterTtl = counterTtl;
   }
 

@@ -1,4 +1,3 @@
-import { check, duration } from '../config/check.js';
 import { quote } from '../core/base/text.js';
 import type { HoldClaim } from '../core/contract/claim.js';
 import { ConfigError, LockLostError, RedisUnavailableError } from '../core/contract/errors.js';
@@ -10,9 +9,7 @@ import { usableUntil } from '../core/leasing/lease.js';
 import type { Handle } from '../core/reentry/handle.js';
 import type { Hold } from '../core/reentry/hold.js';
 import type { Coordinator } from '../core/session/coordinator.js';
-import { newTicket, readTicket } from './ticket.js';
-
-const LEASE_TIME = duration(1);
+import { checkLeaseTime, newTicket, readTicket } from './ticket.js';
 
 /** Ends `given` as a release does, except that the last request parks the lock. Resolves to its ticket. */
 export async function detach(
@@ -23,7 +20,7 @@ export async function detach(
   const handle = checkHandle(given, coordinator);
   const [hold] = handle.holds;
   const { name, kind } = hold.ref as { name: string; kind: ParkedKind };
-  const lease = Math.ceil(check(LEASE_TIME, leaseTime, "detach()'s leaseTime", name));
+  const lease = checkLeaseTime(leaseTime, 'detach', name);
   const ticket = newTicket(kind, name);
   const parking = store.parking(kind, name, readTicket(ticket).parkedId);
 
@@ -41,16 +38,16 @@ export async function detach(
 }
 
 /** False if the hold is gone. After a rejection, either id may be holding the lock. */
-async function park(parking: Parking, claim: HoldClaim, lease: number, { ref }: Hold): Promise<boolean> {
+async function park(parking: Parking, claim: HoldClaim, lease: number, { ref, request }: Hold): Promise<boolean> {
   const { clock } = ref.coordinator;
   const askedAt = clock.now();
-  const answer = await parking.park(claim, lease);
+  const answer = await parking.park(claim, lease, request.options.label);
   if (!answer) return false;
-  const isTooLate = clock.now() >= usableUntil(answer.sentAt ?? askedAt, lease, claim);
-  if (!answer.unconfirmed && !isTooLate) return true;
-  const problem = answer.unconfirmed
-    ? 'no replica confirmed it. Check replication, or see slavesSyncTimeout and checkLockSyncedSlaves'
-    : 'the answer came when its leaseTime had run out. Check the network, or use a longer one';
+  if (answer.is === 'granted' && clock.now() < usableUntil(answer.sentAt ?? askedAt, lease, claim)) return true;
+  const problem =
+    answer.is === 'handed-back'
+      ? 'no replica confirmed it. Check replication, or see slavesSyncTimeout and checkLockSyncedSlaves'
+      : 'the answer came when its leaseTime had run out. Check the network, or use a longer one';
   throw new RedisUnavailableError(`${quote(ref.name)} was released, not detached: ${problem}.`, { lockName: ref.name });
 }
 

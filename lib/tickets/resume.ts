@@ -1,8 +1,6 @@
 import { checkName, checkOptions, resolveOptions } from '../config/call-options.js';
 import { acquire } from '../core/acquire.js';
-import { quote } from '../core/base/text.js';
 import { Busy } from '../core/contract/busy.js';
-import { LockLostError } from '../core/contract/errors.js';
 import { nextHolderId } from '../core/contract/holder-id.js';
 import type { LockHandle } from '../core/contract/lock-handle.js';
 import type { LockOptions } from '../core/contract/options.js';
@@ -10,7 +8,7 @@ import type { Store } from '../core/contract/store.js';
 import { currentScope } from '../core/reentry/scope.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import type { LockRef } from '../core/session/lock-ref.js';
-import { readTicket } from './ticket.js';
+import { readTicket, spent } from './ticket.js';
 
 /** Takes a parked lock as any lock is taken, so that the core rides out outages and hands back a late grant. */
 export async function resume(
@@ -21,7 +19,7 @@ export async function resume(
   const { kind, name, parkedId } = readTicket(ticket);
   const options = resolveOptions(checkOptions('lock', given, checkName(name)), coordinator.settings.waitTime, name);
   const parking = store.parking(kind, name, parkedId);
-  const source = { newClaim: () => parking.newClaim(() => spent(name)) };
+  const source = { newClaim: () => parking.newClaim(() => spent('resume', name)) };
   // It has a queue of its own, because those in the name's queue are waiting for the parked hold to end.
   const ref: LockRef = { coordinator, name, kind, source, variant: `resume ${nextHolderId()}` };
 
@@ -32,11 +30,4 @@ export async function resume(
   owner?.forget(handle.holds[0]);
   owner?.add(handle.holds[0], true);
   return handle;
-}
-
-function spent(lockName: string): LockLostError {
-  return new LockLostError(
-    `Cannot resume ${quote(lockName)}: its ticket was used already, or the lock expired or was forced open. Take the lock afresh.`,
-    { lockName },
-  );
 }

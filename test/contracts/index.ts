@@ -2,6 +2,7 @@ import { counterContracts } from './counters.js';
 import { electionContract } from './election.js';
 import { faultContract } from './faults.js';
 import { flightContract } from './flight.js';
+import { inspectionContract } from './inspection.js';
 import { kindContracts } from './kinds.js';
 import { leaseContract } from './leases.js';
 import { limitsContract } from './limits.js';
@@ -34,6 +35,7 @@ export function allContracts(scenario, { network = true, subjects = Object.value
   electionContract(scenario);
   flightContract(scenario, { network });
   ticketsContract(scenario, { network });
+  inspectionContract(scenario);
   counterContracts(scenario, { network });
 }
 

@@ -113,7 +113,7 @@ export function ticketsContract(it, { network }) {
 
     it('P3: stays good, for the time that it had left, if its grant comes after an abort', async (world) => {
       const locks = await world.service();
-      const ticket = await park(locks, world.name);
+      const ticket = await locks.detach(await locks.lock(world.name, { kind: 'fenced', label: 'Ann' }), PARKED_FOR);
       const proxy = network ? world.proxy() : undefined;
       const impatient = await world.service({ proxy });
       const [held, controller] = [proxy?.holdReplyTo('resume'), new AbortController()];
@@ -124,10 +124,88 @@ export function ticketsContract(it, { network }) {
       deliver?.();
       const lock = (await world.client()).getLock(world.name);
       await until(async () => (await lock.remainTimeToLive()) > 30_000);
+      const [{ id, label }] = (await locks.inspect(world.name)).holders;
+      expect(label).toBe('Ann');
+      if (network) expect(await world.redis.pttl(`redisson_label:{${world.name}}:${id}`)).toBeGreaterThan(60_000);
       await (await locks.resume(ticket)).unlock();
     });
 
+    for (const kind of ['plain', 'fenced']) {
+      it(`renews a ${kind} lock as often as asked, never shortens it, and stays good`, async (world) => {
+        const [first, second] = await times(2, () => world.service({ counterTtl: 1000, maxWaiters: 0 }));
+        const handle = await first.lock(world.name, { kind });
+        const ticket = await first.detach(handle, 30_000);
+        const renewals = await times(3, () => second.renew(ticket, PARKED_FOR));
+        renewals.push(await second.renew(ticket, 20_000));
+        expect(renewals).toEqual(Array(4).fill({ name: world.name, token: handle.token }));
+        expect(await ttlOf(world)).toBeGreaterThan(PARKED_FOR - 60_000);
+        if (network && kind === 'fenced')
+          expect(await world.redis.pttl(`redisson_lock_token:{${world.name}}`)).toBeGreaterThan(PARKED_FOR - 60_000);
+
+        const resumed = await first.resume(ticket);
+        expect(resumed.token).toBe(handle.token);
+        await expect(second.renew(ticket, PARKED_FOR)).rejects.toThrow(LockLostError);
+        expect(await ttlOf(world)).toBeLessThanOrEqual(30_000);
+        await resumed.unlock();
+        await expect(second.renew(ticket, PARKED_FOR)).rejects.toThrow(LockLostError);
+        await world.untilNothingRemains();
+      });
+    }
+
+    it('renews nothing if it is junk, altered or forced open', async (world) => {
+      const locks = await world.service();
+      const ticket = await park(locks, world.name, 'fenced', 30_000);
+      const calls = [
+        locks.renew('junk', PARKED_FOR),
+        ...[0, -1, NaN, Infinity, '1000', undefined].map((time) => locks.renew(ticket, time)),
+        locks.renew(ticket.replace('fenced', 'plain'), PARKED_FOR),
+      ];
+      const errors = await Promise.all(calls.map(failureOf));
+      expect(errors.map(({ code }) => code)).toEqual([...Array(7).fill('INVALID_CONFIG'), 'LOCK_LOST']);
+      expect(inspect(errors, { depth: 5 })).not.toContain(ticket.split('.')[1]);
+      expect(await ttlOf(world)).toBeLessThanOrEqual(30_000);
+      await locks.forceUnlock(world.name);
+      await expect(locks.renew(ticket, PARKED_FOR)).rejects.toThrow(LockLostError);
+      expect(await locks.isLocked(world.name)).toBe(false);
+    });
+
+    it("shows its lock's label for as long as that is detached, and on no later holder", async (world) => {
+      const [locks, admin] = await times(2, () => world.service());
+      const holder = async () => (await admin.inspect(world.name)).holders[0];
+      const ticket = await locks.detach(await locks.lock(world.name, { label: 'Zoë \ud83d' }), 30_000);
+      await locks.renew(ticket, PARKED_FOR);
+      expect(await holder()).toMatchObject({ detached: true, label: 'Zoë \ufffd' });
+      const labelKey = `redisson_label:{${world.name}}:${(await holder()).id}`;
+      if (network) expect(await world.redis.pttl(labelKey)).toBeGreaterThan(PARKED_FOR - 60_000);
+
+      await locks.detach(await locks.resume(ticket), PARKED_FOR);
+      expect(await holder()).toEqual({ id: expect.any(String), runtime: 'node', detached: true });
+      if (network) expect(await world.redis.pttl(labelKey)).toBeLessThan(60_000);
+    });
+
     if (!network) return;
+
+    it('P5: is renewed through a lost reply and an outage, and not by a late copy', async (world) => {
+      const proxy = world.proxy();
+      const [locks, impatient] = [await world.service({ proxy }), await world.service({ proxy, waitTime: 0 })];
+      const ticket = await park(locks, world.name, 'fenced', 60_000);
+      proxy.refuse();
+      const renewing = locks.renew(ticket, 2 * PARKED_FOR);
+      await expect(impatient.renew(ticket, PARKED_FOR)).rejects.toThrow(RedisUnavailableError);
+      proxy.heal();
+      await renewing;
+      expect(await ttlOf(world)).toBeGreaterThan(PARKED_FOR);
+
+      const late = [];
+      for (const fault of ['dropReplyTo', 'strand']) {
+        const onRenew = proxy[fault]('prolong');
+        await locks.renew(ticket, PARKED_FOR);
+        late.push(await onRenew);
+      }
+      await locks.resume(ticket);
+      for (const deliver of late) await deliver?.();
+      expect(await ttlOf(world)).toBeLessThanOrEqual(30_000);
+    });
 
     it('P5: survives a lost reply to each step, and a late copy of each', async (world) => {
       const proxy = world.proxy();

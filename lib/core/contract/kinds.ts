@@ -5,8 +5,8 @@ import type { CoreSettings } from './settings.js';
 /** What is held through a handle, under a lease. */
 export type HoldKind = LockKind | 'red' | 'permit';
 
-/** What a caller can wait for. The core does not keep the last three alive. */
-export type WaitKind = HoldKind | 'semaphore' | 'expirable-semaphore' | 'latch';
+/** What a caller can wait for. The core does not keep the last four alive. */
+export type WaitKind = HoldKind | 'semaphore' | 'expirable-semaphore' | 'latch' | 'ticket';
 
 /** A feature's own names. Each is unrelated to the lock that is called the same, and is no lock of the user's. */
 export interface Namespace {
@@ -47,6 +47,7 @@ export const TRAITS: Record<WaitKind, Traits> = {
   semaphore: { family: 'semaphore', sharing: 'counted', queue: 'semaphore', lasting: true },
   'expirable-semaphore': { family: 'permit', sharing: 'counted', queue: 'expirable', lasting: true },
   latch: { family: 'latch', sharing: 'together', queue: 'latch', lasting: true },
+  ticket: { family: 'ticket', sharing: 'together' },
 };
 
 /** What each renewal asks for, or the fixed lease. `Infinity` for what never expires. */

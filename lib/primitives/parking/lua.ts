@@ -3,7 +3,7 @@ import { TOKEN_HELPERS } from '../fenced/lua.js';
 import { MUTEX_HELPERS } from '../plain/lua.js';
 import { TURN_HELPERS } from '../turns/lua.js';
 
-/** The reply of `park` and `resume` if neither of their ids holds the lock. */
+/** The reply of `park`, `prolong` and `resume` if none of their ids holds the lock. */
 export const GONE = -2;
 
 const HELPERS = `
@@ -20,20 +20,36 @@ local function swap(lock, from, to, lease, channel, waiting, turn)
   alert_first(waiting, turn)
 end
 
+-- Nobody else has had the lock, so the counter is still its token. If it was deleted, the clock gives a higher one.
+local function kept_token(lock, counter, counter_ttl)
+  local time = call('time')
+  local token = tonumber(call('get', counter)) or time[1] * 1000000 + time[2]
+  call('set', counter, string.format('%.0f', token))
+  expire_counter(lock, counter, counter_ttl)
+  return token
+end
+
 local function free(lock, holder_id, channel, waiting, turn)
   if drop(lock, holder_id, '0') then call_next(waiting, turn, '', channel, publish(channel, '0')) end
 end
 `;
 
-/** `parked_until` remembers for a while when a resumed lock would have expired, in case it has to be parked again. */
+const KEYS = ['lock', 'counter', 'waiting', 'turn', 'label'];
+const ARGS = ['holder_id', 'parked_id', 'channel', 'counter_ttl'];
+
+/**
+ * `parked_until` remembers for a while when a resumed lock would have expired, in case it has to be parked again.
+ * Its `label` stays as long. That is a key of its own, because a lock with a second field would be no lock.
+ */
 export const parking = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS + HELPERS, {
   park: {
-    keys: ['lock', 'counter', 'waiting', 'turn'],
-    args: ['holder_id', 'parked_id', 'channel', 'counter_ttl', 'lease'],
+    keys: KEYS,
+    args: [...ARGS, 'lease', 'label_text'],
     grants: true,
     lua: `
       if is_held_by(lock, holder_id) then
         swap(lock, holder_id, parked_id, lease, channel, waiting, turn)
+        if label_text ~= '' then call('set', label, label_text, 'px', lease) end
       elseif is_held_by(lock, parked_id) then
         -- A repeat adds no time. It writes all the same, so that the replica check that follows covers the first copy.
         call('hset', lock, parked_id, '1')
@@ -43,21 +59,34 @@ export const parking = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS
       expire_counter(lock, counter, counter_ttl)
       return 0`,
   },
+  prolong: {
+    keys: KEYS,
+    args: [...ARGS, 'lease', 'kind'],
+    grants: true,
+    lua: `
+      if not is_held_by(lock, parked_id) then return ${GONE} end
+      lengthen(lock, lease)
+      lengthen(label, lease)
+      -- As in park, for the replica check.
+      call('hset', lock, parked_id, '1')
+      return kind == 'fenced' and kept_token(lock, counter, counter_ttl) or 0`,
+  },
   // Both ids go in one step, so that a late copy of `park` cannot come in between.
   discard: {
-    keys: ['lock', 'counter', 'waiting', 'turn'],
-    args: ['holder_id', 'parked_id', 'channel', 'counter_ttl'],
+    keys: KEYS,
+    args: ARGS,
     lua: `
       local holder = is_held_by(lock, holder_id) and holder_id or is_held_by(lock, parked_id) and parked_id
       if not holder then return 0 end
       free(lock, holder, channel, waiting, turn)
+      call('del', label)
       expire_counter(lock, counter, counter_ttl)
       return 1`,
   },
   // `earlier_id` is the same caller's previous claim, which was granted and may not have been handed back yet.
   resume: {
-    keys: ['lock', 'counter', 'waiting', 'turn', 'parked_until', 'marker'],
-    args: ['holder_id', 'parked_id', 'channel', 'counter_ttl', 'lease', 'kind', 'earlier_id', 'memory'],
+    keys: [...KEYS, 'parked_until', 'marker'],
+    args: [...ARGS, 'lease', 'kind', 'earlier_id', 'memory'],
     grants: true,
     lua: `
       if call('exists', marker) == 1 then return { -1 } end
@@ -65,6 +94,7 @@ export const parking = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS
         local deadline = clock() + call('pttl', lock)
         swap(lock, parked_id, holder_id, lease, channel, waiting, turn)
         call('set', parked_until, string.format('%.0f', deadline), 'px', memory)
+        call('pexpire', label, memory)
       elseif earlier_id ~= '' and is_held_by(lock, earlier_id) then
         swap(lock, earlier_id, holder_id, lease, channel, waiting, turn)
       elseif is_held_by(lock, holder_id) then
@@ -72,23 +102,17 @@ export const parking = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS
       else
         return { ${GONE} }
       end
-      if kind ~= 'fenced' then return 0 end
-
-      -- Nobody else has had the lock, so the counter is still its token. If it was deleted, the clock gives a higher one.
-      local time = call('time')
-      local token = tonumber(call('get', counter)) or time[1] * 1000000 + time[2]
-      call('set', counter, string.format('%.0f', token))
-      expire_counter(lock, counter, counter_ttl)
-      return token`,
+      return kind == 'fenced' and kept_token(lock, counter, counter_ttl) or 0`,
   },
   repark: {
-    keys: ['lock', 'counter', 'waiting', 'turn', 'parked_until'],
-    args: ['holder_id', 'parked_id', 'channel', 'counter_ttl'],
+    keys: [...KEYS, 'parked_until'],
+    args: ARGS,
     lua: `
       if not is_held_by(lock, holder_id) then return 0 end
       local left = (tonumber(call('get', parked_until)) or 0) - clock()
       if left > 0 then
         swap(lock, holder_id, parked_id, string.format('%.0f', left), channel, waiting, turn)
+        call('pexpire', label, string.format('%.0f', left))
       else
         free(lock, holder_id, channel, waiting, turn)
       end

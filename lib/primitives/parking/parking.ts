@@ -1,8 +1,8 @@
-import type { HoldClaim, Outcome, Released } from '../../core/contract/claim.js';
+import { type Claim, type HoldClaim, outageOf, type Outcome, type Released } from '../../core/contract/claim.js';
 import { isOutage } from '../../core/contract/errors.js';
-import type { ParkedKind, Parking } from '../../core/contract/parking.js';
+import type { ParkedKind, ParkedOutcome, Parking } from '../../core/contract/parking.js';
 import type { Call } from '../../redis/call.js';
-import { lockChannel, markerKey, processQueueKey, tokenKey, turnKey } from '../../redis/keys.js';
+import { labelKey, lockChannel, markerKey, processQueueKey, tokenKey, turnKey } from '../../redis/keys.js';
 import type { RedisKey } from '../../redis/redis-key.js';
 import type { Operation } from '../../redis/script.js';
 import { FencedClaim } from '../fenced/lock.js';
@@ -27,7 +27,7 @@ function send(
   return transport.call(
     operation,
     name,
-    [key, tokenKey(tag), processQueueKey(tag), turnKey(tag), ...keys],
+    [key, tokenKey(tag), processQueueKey(tag), turnKey(tag), labelKey(tag, parkedId), ...keys],
     [holderId, parkedId, lockChannel(tag), counterTtl, ...args],
   );
 }
@@ -74,11 +74,9 @@ export class RedisParking implements Parking {
 
   constructor(private readonly parked: Parked) {}
 
-  async park(claim: HoldClaim, lease: number): ReturnType<Parking['park']> {
-    const call = send(parking.park, this.parked, idOf(claim), [], [lease]);
-    if ((await call.reply) === GONE) return undefined;
-    const isConfirmed = (await this.parked.redisKey.transport.confirm(call)) ?? true;
-    return { unconfirmed: !isConfirmed, sentAt: call.sentAt };
+  park(claim: HoldClaim, lease: number, label = ''): Promise<ParkedOutcome | undefined> {
+    // Redis's JSON decoder refuses a lone surrogate, and would fail the whole batch.
+    return this.grantOf(send(parking.park, this.parked, idOf(claim), [], [lease, label.toWellFormed()]));
   }
 
   async giveBack(claim: HoldClaim): Promise<void> {
@@ -91,6 +89,28 @@ export class RedisParking implements Parking {
 
   newClaim(whenGone: () => Error): HoldClaim {
     return (this.latestClaim = new ResumingClaim(this.parked, idOf(this.latestClaim), whenGone));
+  }
+
+  newRenewal(whenGone: () => Error): Claim {
+    const { redisKey, kind } = this.parked;
+    return {
+      attempt: async (lease) => {
+        const outcome = await this.grantOf(send(parking.prolong, this.parked, '', [], [lease, kind])).catch(outageOf);
+        if (!outcome) throw whenGone();
+        return outcome;
+      },
+      watch: () => () => undefined,
+      whenReachable: (retry) => redisKey.transport.whenReachable(redisKey.key, retry),
+      abandon: () => Promise.resolve(),
+    };
+  }
+
+  private async grantOf(call: Call): Promise<ParkedOutcome | undefined> {
+    const reply = (await call.reply) as number;
+    if (reply === GONE) return undefined;
+    const isConfirmed = (await this.parked.redisKey.transport.confirm(call)) ?? true;
+    if (!isConfirmed) return { is: 'handed-back', why: 'no-replica' };
+    return { is: 'granted', token: reply || undefined, sentAt: call.sentAt };
   }
 }
 

@@ -1,0 +1,65 @@
+import fc from 'fast-check';
+import { matcherOf } from '../lib/inspection/glob.js';
+import { leave, never } from './support/deadlocks.js';
+import { startSingle } from './support/deployments.mjs';
+import { startFront } from './support/front.mjs';
+import { scenariosOn } from './support/world.js';
+
+const it = scenariosOn(startSingle);
+
+const holdPermit = (locks, name) =>
+  new Promise((entered) => leave(locks.withPermit(name, () => (entered(0), never()), { permits: 1 })));
+
+describe('a listing', () => {
+  for (const hasType of [true, false]) {
+    it(`scans once, behind a proxy that refuses SCAN with TYPE${hasType ? '' : ', and TYPE itself'}`, async (world) => {
+      const requests = [];
+      const rule = (request) => {
+        requests.push(request);
+        const isRefused = request.name === 'scan' ? /type/i.test(request.args) : request.name === 'type' && !hasType;
+        return isRefused ? { reply: new Error('ERR syntax error') } : undefined;
+      };
+      const front = await world.own(startFront({ route: () => world.deployment.servers[0].port, rules: [rule] }));
+      const keyPrefix = `${world.name}:`;
+      const locks = await world.service({ address: front.url, keyPrefix });
+      await locks.lock('lock');
+      await holdPermit(locks, 'pool');
+      await world.redis.mset(Array.from({ length: 2500 }, (_, i) => [`${keyPrefix}cached-${i}`, 'data']).flat());
+
+      expect((await locks.list()).map(({ name }) => name)).toEqual(['lock', 'pool']);
+      const cursors = requests.filter(({ name }) => name === 'scan').map(({ args }) => args[0]);
+      expect(cursors.length).toBeGreaterThan(1);
+      expect(cursors.filter((cursor) => cursor === '0')).toHaveLength(1);
+      expect(requests.some(({ keys }) => keys.some((key) => key.includes('cached')))).toBe(!hasType);
+    });
+  }
+
+  it('passes over the keys that the ACL hides', async (world) => {
+    const { name } = world;
+    await world.redis.acl('SETUSER', name, 'on', '>secret', '+@all', `~*${name}-mine*`, '&*');
+    const locks = await world.service({ username: name, password: 'secret' });
+    await locks.lock(`${name}-mine`);
+    await world.redis.set(`${name}-theirs`, 'data');
+    expect(await locks.list(`${name}*`)).toMatchObject([{ name: `${name}-mine` }]);
+  });
+
+  it('matches a pattern as Redis does', async (world) => {
+    const textOf = (units, maxLength) => fc.string({ unit: fc.constantFrom(...units), minLength: 1, maxLength });
+    const names = [...new Set(fc.sample(textOf('abc-^]\\*\né', 3), { numRuns: 500, seed: 1 }))];
+    await world.redis.sadd(world.name, names);
+    // Redis orders the bytes of a range as signed on some machines, so a pattern has either ranges or high bytes.
+    const patterns = ['abc-^[[]]\\*?', 'aé^[]\\**??'].flatMap((units) =>
+      fc.sample(textOf(units, 7), { numRuns: 1000, seed: 1 }),
+    );
+    const replies = await Promise.all(
+      patterns.map((glob) => world.redis.sscan(world.name, 0, 'MATCH', glob, 'COUNT', 1e4)),
+    );
+    const differing = patterns.filter(
+      (glob, i) => `${names.filter(matcherOf(glob)).sort()}` !== `${replies[i][1].sort()}`,
+    );
+    expect(differing).toEqual([]);
+    expect(replies.filter(([, found]) => found.length > 0).length).toBeGreaterThan(200);
+    // This one would never end if the matcher backtracked.
+    expect(matcherOf(`${'*a'.repeat(500)}*b`)('a'.repeat(1024))).toBe(false);
+  });
+});
