@@ -20,6 +20,7 @@ const IN_THE_DOCS = [
   '@opentelemetry/api',
   '@nestjs-cls/transactional',
   'nestjs-cls',
+  'class-transformer',
   'typeorm',
   '@types/jest',
 ];
@@ -51,12 +52,13 @@ const APPS = [
       );
       for (const page of pages)
         snippetsOf(page).forEach((code, i) => write(`src/${page.replace(/\W/g, '-')}/${fileNameOf(code, i)}`, code));
-      for (const file of ['transaction.ts', 'transports.ts']) write(`src/${file}`, fixture(file));
+      for (const file of ['flights.ts', 'transaction.ts', 'transports.ts']) write(`src/${file}`, fixture(file));
       const typeTests = readFileSync(join(ROOT, 'test/types/decorators.ts'), 'utf8');
       write('src/types.ts', typeTests.replace('../../lib/index.js', 'nestjs-redisson'));
     },
     check(exec) {
       exec(process.execPath, ['node_modules/typescript-5/bin/tsc', '--noEmit']);
+      exec(process.execPath, ['out/flights.js']);
       exec(process.execPath, ['out/transaction.js']);
       exec(process.execPath, ['out/transports.js']);
     },
