@@ -120,7 +120,7 @@ describe.each([
     expect(seen().join()).not.toContain('stranger');
   });
 
-  (start ? test.skip : it)("a request's store is collected while the timers that it started go on", async (world) => {
+  it("a request's store is collected while the timers that it started go on", async (world) => {
     const [rival, busy] = [await world.service(), `${world.name}-busy`];
     await rival.lock(busy);
     const [started, finish] = [gate(), gate()];

@@ -140,6 +140,7 @@ for (const [where, start] of Object.entries({ 'one server': startSingle, 'a clus
       const held = await one.lock(world.name);
       expect(await two.tryLock(world.name, { waitTime: 50 })).toBeNull();
       await times(5, (i) => one.singleFlight(`${world.name}${i}`, () => i, { ttl: 1 }));
+      await held.extend(2000);
       await held.unlock();
     };
     const hook = createHook({ init }).enable();

@@ -39,7 +39,7 @@ export const flight = defineScript(HELPERS, {
     keys: ['result'],
     returnsResult,
     lua: `return call('hmget', result, 'id', 'fresh_since', 'text')`,
-    command: { name: 'hmget', args: ['id', 'fresh_since', 'text'] },
+    command: { name: 'hgetex', args: ['FIELDS', '3', 'id', 'fresh_since', 'text'] },
   },
   lookUp: {
     keys: ['result', 'lock'],

@@ -7,11 +7,14 @@ const LEAST_ROOM = 64;
 const REGAINED = 1 / 4;
 /** An answer within this many round trips was slowed by distance, which less room would not help. */
 const DISTANCE_MARGIN = 1.5;
+/** No further result leaves, or is asked for, while this many bytes are in flight. */
+const BYTES_IN_FLIGHT = 8 * 1024 * 1024;
 
 /** The calls of one priority that wait to leave, and how many more may be in flight. */
 export class Backlog {
   readonly calls = new LinkedList<Call>();
-  room: number;
+  private room: number;
+  private bytesInFlight = 0;
   private limit: number;
   /** The quickest answer since the room was last at its least. */
   private roundTrip = 0;
@@ -20,13 +23,31 @@ export class Backlog {
     this.room = this.limit = most;
   }
 
-  moveTo(taken: Call[], most: number): number {
-    let count = 0;
-    for (let call = this.calls.first; call && count < most; call = this.calls.first, count++) {
+  /** Moves to `leaving` the calls that there is room for. */
+  takeNext(leaving: Call[]): void {
+    const { calls } = this;
+    for (let call = calls.first; call && this.room > 0 && this.bytesInFlight < BYTES_IN_FLIGHT; call = calls.first) {
+      calls.remove(call);
+      this.takeRoom(call);
+      leaving.push(call);
+    }
+  }
+
+  takeAll(taken: Call[]): void {
+    for (let call = this.calls.first; call; call = this.calls.first) {
       this.calls.remove(call);
       taken.push(call);
     }
-    return count;
+  }
+
+  takeRoom({ bytes }: Call): void {
+    this.room--;
+    this.bytesInFlight += bytes;
+  }
+
+  giveRoom({ bytes }: Call): void {
+    this.room++;
+    this.bytesInFlight -= bytes;
   }
 
   /**

@@ -5,30 +5,39 @@ import type { Publishing, Script } from './script.js';
 
 /** Small enough to hold Redis for well under a millisecond, and to keep Redis and Node busy at once. */
 const CALLS_PER_BATCH = 64;
+const BYTES_PER_BATCH = 512 * 1024;
+/** A larger result goes by itself, which spares it the batch's JSON. */
+const LARGEST_BATCHED = 64 * 1024;
 
 /** The calls that share one script call. */
 export type Batch = readonly Call[];
+
+interface Filling {
+  readonly calls: Call[];
+  bytes: number;
+}
 
 /** Groups calls by script, as far as the server can run them together. Each group keeps its calls' order. */
 export function intoBatches(calls: readonly Call[], reach: ScriptReach): Batch[] {
   if (calls.length === 1) return [calls];
   const batches: Call[][] = [];
-  const filling = new Map<Script, Map<number | string, Call[]>>();
+  const filling = new Map<Script, Map<number | string, Filling>>();
   for (const call of calls) {
-    if (call.alone) {
+    if (call.alone || call.bytes > LARGEST_BATCHED) {
       batches.push([call]);
       continue;
     }
     const { script } = call.operation;
     const place = reach === 'key' ? call.keys[0] : call.slot;
     let byPlace = filling.get(script);
-    if (!byPlace) filling.set(script, (byPlace = new Map<number | string, Call[]>()));
+    if (!byPlace) filling.set(script, (byPlace = new Map<number | string, Filling>()));
     let batch = byPlace.get(place);
-    if (!batch || batch.length === CALLS_PER_BATCH) {
-      batches.push((batch = []));
-      byPlace.set(place, batch);
+    if (!batch || batch.calls.length === CALLS_PER_BATCH || batch.bytes + call.bytes > BYTES_PER_BATCH) {
+      byPlace.set(place, (batch = { calls: [], bytes: 0 }));
+      batches.push(batch.calls);
     }
-    batch.push(call);
+    batch.calls.push(call);
+    batch.bytes += call.bytes;
   }
   return batches;
 }
@@ -43,8 +52,17 @@ function helperKeysOf({ operation: { helperKeys = {} }, keys, args }: Call): str
   return Object.values(helperKeys).map((naming) => naming(tag, String(args[0])));
 }
 
-/** The arguments of `EVAL` or `EVALSHA`. `script` is the source or the hash of `scriptOf(batch)`. */
-export function encode(batch: Batch, script: string, publishing: Publishing, declaresHelperKeys: boolean): string[] {
+/**
+ * The arguments of `EVAL` or `EVALSHA`. `script` is the source or the hash of `scriptOf(batch)`.
+ * With `takesAnySize`, a lone call's result may be larger than its room.
+ */
+export function encode(
+  batch: Batch,
+  script: string,
+  publishing: Publishing,
+  declaresHelperKeys: boolean,
+  takesAnySize = false,
+): string[] {
   const encoded = [script, ''];
   for (const { keys } of batch) for (const key of keys) encoded.push(key);
   // After the others, where the script does not look.
@@ -53,14 +71,14 @@ export function encode(batch: Batch, script: string, publishing: Publishing, dec
   encoded.push(publishing);
   if (batch.length === 1) {
     for (const arg of batch[0].args) encoded.push(String(arg));
-    if (batch[0].operation.returnsResult) encoded.push('0');
+    if (batch[0].operation.returnsResult) encoded.push(takesAnySize ? '0' : String(batch[0].bytes));
     return encoded;
   }
   const values: string[] = [];
-  for (const { operation, args } of batch) {
+  for (const { operation, args, bytes } of batch) {
     values.push(operation.name);
     for (const arg of args) values.push(String(arg));
-    if (operation.returnsResult) values.push('0');
+    if (operation.returnsResult) values.push(String(bytes));
   }
   encoded.push(JSON.stringify(values));
   return encoded;

@@ -9,9 +9,8 @@ import { ClusterTopology } from './cluster.js';
 import { within } from './connection.js';
 import { Failure } from './failures.js';
 import { Lane, type Outcomes } from './lane.js';
-import type { Pool } from './pool.js';
-import type { ReplicaChecks } from './replicas.js';
-import { FAILED, type Publishing, type Reply } from './script.js';
+import type { Route, Routes } from './routes.js';
+import { FAILED, type Publishing, type Reply, TOO_LARGE } from './script.js';
 import type { Topology } from './topology.js';
 
 /** Long enough for a cluster's slot map to be reloaded. */
@@ -24,15 +23,9 @@ export interface BatcherSettings {
   readonly outageTimeout: number;
 }
 
-/** Where grants go if replicas must confirm them. `WAIT` blocks its connection, and must not hold up renewals. */
-interface CheckedGrants {
-  readonly pool: Pool;
-  readonly checks: ReplicaChecks;
-}
-
 /** Hands each call to its master's lane, and again after failures that may pass. */
 export class Batcher implements Outcomes {
-  private readonly lanes = new Map<string, { commands: Lane; grants: Lane }>();
+  private readonly lanes = new Map<string, Map<Route, Lane>>();
   /** Calls that wait to be sent again, each with a way to stop waiting. */
   private readonly parked = new Map<Call, () => void>();
   /** Why the slot map could not be loaded, and until when that answer stands. */
@@ -43,8 +36,7 @@ export class Batcher implements Outcomes {
   constructor(
     private readonly topology: Topology,
     private readonly backoffs: Backoffs,
-    private readonly commands: Pool,
-    private readonly grants: CheckedGrants | undefined,
+    private readonly routes: Routes,
     private readonly settings: BatcherSettings,
   ) {}
 
@@ -52,13 +44,12 @@ export class Batcher implements Outcomes {
     if (this.closed) return call.reject(closedError(call.lockName));
     const master = this.topology.masterOf(call.slot);
     if (master === undefined) return void runBlank(() => this.submitAfterLookup(call));
-    const lanes = this.lanes.get(master) ?? this.openLanes(master);
-    (call.operation.grants ? lanes.grants : lanes.commands).submit(call);
+    this.laneOf(this.routes.of(call.operation), master).submit(call);
   }
 
   close(): void {
     this.closed = true;
-    const queued = [...this.lanes.values()].flatMap(({ commands, grants }) => commands.drain().concat(grants.drain()));
+    const queued = [...this.lanes.values()].flatMap((lanes) => [...lanes.values()].flatMap((lane) => lane.drain()));
     for (const call of [...queued, ...this.parked.keys()]) {
       this.parked.get(call)?.();
       call.reject(closedError(call.lockName));
@@ -73,6 +64,9 @@ export class Batcher implements Outcomes {
         const failure = Failure.ofReply(String(reply[1]), 'raised');
         this.reroute(master, failure);
         this.retryOrReject(batch[i], failure);
+      } else if (Array.isArray(reply) && reply[0] === TOO_LARGE) {
+        batch[i].expectResultOf(reply[1] as number);
+        this.submit(batch[i]);
       } else {
         batch[i].resolve(reply);
         backoff.answered(batch[i], reply);
@@ -118,12 +112,12 @@ export class Batcher implements Outcomes {
     for (const call of calls) this.retryOrReject(call, failure);
   }
 
-  private openLanes(master: string): { commands: Lane; grants: Lane } {
-    const { publishing } = this.settings;
-    const commands = new Lane(this.commands, master, publishing, this);
-    const grants = this.grants ? new Lane(this.grants.pool, master, publishing, this, this.grants.checks) : commands;
-    this.lanes.set(master, { commands, grants });
-    return { commands, grants };
+  private laneOf(route: Route, master: string): Lane {
+    let lanes = this.lanes.get(master);
+    if (!lanes) this.lanes.set(master, (lanes = new Map<Route, Lane>()));
+    let lane = lanes.get(route);
+    if (!lane) lanes.set(route, (lane = new Lane(route.pool, master, this.settings.publishing, this, route.checks)));
+    return lane;
   }
 
   private async submitAfterLookup(call: Call): Promise<void> {
@@ -152,7 +146,7 @@ export class Batcher implements Outcomes {
     // On a cluster the server is still the master of other slots, and the new map leads away from it.
     if (failure.kind !== 'misrouted' || master === undefined || this.topology.isCluster) return;
     // Left to the next turn, so that answers which have already arrived are read first.
-    const stale = [this.commands.current(master), this.grants?.pool.current(master)];
+    const stale = this.routes.pools.map((pool) => pool.current(master));
     const endAll = () => stale.forEach((connection) => connection?.end(new Failure('dropped', failure.message)));
     runBlank(() => setImmediate(endAll));
   }

@@ -13,6 +13,9 @@ export type Priority = 'renewal' | 'ordinary' | 'acquire';
  */
 type Persistence = 'none' | 'brief' | 'outage' | 'lasting';
 
+/** The bytes set aside for a result of unknown size. A larger one is asked for again, with the room that it needs. */
+const USUAL_RESULT = 8 * 1024;
+
 /** One operation on its way to Redis. */
 export class Call implements Linked<Call> {
   readonly reply: Promise<Reply>;
@@ -36,8 +39,10 @@ export class Call implements Linked<Call> {
   standIn: Reply | undefined;
   failures = 0;
   firstFailureAt = 0;
-  /** It shares no batch: it is large, or its batch was refused as a whole. */
+  /** It shares no batch, since its batch failed as a whole. */
   alone = false;
+  /** The size of the result that it carries, or the most that it may return. 0 for a call that has no result. */
+  bytes = 0;
   ahead: Call | undefined;
   behind: Call | undefined;
 
@@ -52,10 +57,17 @@ export class Call implements Linked<Call> {
     this.priority = operation.grants ? 'acquire' : operation.name === 'renew' ? 'renewal' : 'ordinary';
     // The caller could not safely repeat a `once` operation, since a new call would count again.
     this.persistence = operation.once ? 'outage' : 'brief';
+    if (operation.returnsResult) this.expectResultOf(0);
+    else if (operation.carriesResult) for (const arg of args) this.bytes += Buffer.byteLength(String(arg));
     this.reply = new Promise((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;
     });
+  }
+
+  /** Not while it is in flight, since its lane has counted its bytes. */
+  expectResultOf(size: number): void {
+    this.bytes = size + USUAL_RESULT;
   }
 
   noteFailure(): void {

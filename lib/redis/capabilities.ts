@@ -22,6 +22,8 @@ export class Capabilities {
   /** Unknown until a `WAIT` has been answered or refused. */
   canWait: boolean | undefined;
   allowsUndeclaredKeys = false;
+  /** Of those that can stand in for a script. */
+  readonly refusedCommands = new Set<string>();
   /** Runs the probe for shards again. */
   probeAgain: (() => void) | undefined;
 

@@ -9,6 +9,10 @@ import { Failure } from './failures.js';
 /** A socket that has been quiet for this long may have been dropped, without a word, by a firewall on the way. */
 const IDLE = 1000;
 
+/** What the system's buffers hold of a request goes on leaving unseen. It is taken to be this much, at 2 Mbit/s. */
+const MOST_BUFFERED = 4 * 1024 * 1024;
+const BYTES_PER_MS = 250;
+
 /** One socket's life. It ends at the first sign of trouble, failing whatever is in flight. */
 export class Connection {
   /** Scripts that this server is known to have. */
@@ -23,6 +27,11 @@ export class Connection {
   private inFlight = 0;
   /** When an answer last came, or a request was made with none in flight. */
   private lastProgressAt = now();
+  private lastBytesAt = 0;
+  /** How much of a write the system had yet to take, when that was last looked at. */
+  private unsent = 0;
+  /** Time for large requests to arrive, and how many answers are due until they all have. */
+  private sending = { time: 0, answers: 0 };
   /** The latest round trip. Only a request with none ahead of it shows one, since answers come in bunches. */
   private latency = 0;
   private isTimingRoundTrip = false;
@@ -93,6 +102,12 @@ export class Connection {
     this.alarm.ringBy(this.lastProgressAt + shortened);
   }
 
+  /** To be called after sending a large request, which cannot be answered until all of it has arrived. */
+  allowForSending(bytes: number): void {
+    const time = Math.min(bytes, MOST_BUFFERED) / BYTES_PER_MS;
+    this.sending = { time: Math.max(time, this.sending.time), answers: this.inFlight };
+  }
+
   end(failure: Failure): void {
     if (this.failure) return;
     this.failure = failure;
@@ -134,13 +149,17 @@ export class Connection {
     if (this.isTimingRoundTrip) this.latency = time - this.lastProgressAt;
     this.lastProgressAt = time;
     this.wasIdle = this.isTimingRoundTrip = false;
+    if (this.sending.answers > 0 && --this.sending.answers === 0) this.sending.time = 0;
     if (--this.inFlight === 0) this.patience = this.timeout;
   }
 
   /** Only silence up to `rangAt` counts. The socket has been read since then, but perhaps not lately. */
   private checkProgress(rangAt: number): void {
     if (this.inFlight === 0 || this.failure) return;
-    const deadline = this.lastProgressAt + this.patience;
+    const unsent = unsentBytesOf(this.redis as Redis);
+    if (unsent !== this.unsent && this.sending.answers > 0) this.lastBytesAt = now();
+    this.unsent = unsent;
+    const deadline = Math.max(this.lastProgressAt, this.lastBytesAt) + this.patience + this.sending.time;
     if (rangAt < deadline) return this.alarm.ringBy(deadline);
     // In these cases the socket is the suspect rather than the server, so requests get a second try at once.
     const kind = this.wasIdle || this.patience < this.timeout ? 'dropped' : 'silent';
@@ -156,10 +175,24 @@ export class Connection {
     const drop = () => this.end(new Failure('dropped', 'the connection closed'));
     // The socket's own event, because fake timers hold back ioredis's.
     redis.on('error', drop).stream.once('close', drop);
+    // A large answer can take longer than the timeout to arrive.
+    redis.stream.on('data', () => (this.lastBytesAt = now()));
     if (this.failure) hangUp(redis);
     else if (redis.status !== 'ready') drop();
     return redis;
   }
+}
+
+interface Handle {
+  readonly writeQueueSize?: number;
+  /** Under TLS, the socket's own. */
+  readonly _parent?: Handle;
+}
+
+/** Node has no public measure of a write's progress. Without this one, only `allowForSending`'s time is given. */
+function unsentBytesOf({ stream }: Redis): number {
+  const handle = (stream as { _handle?: Handle | null })._handle;
+  return (handle?._parent ?? handle)?.writeQueueSize ?? 0;
 }
 
 /** Connecting may take longer than a request can wait. It goes on, for the sake of later ones. */

@@ -10,6 +10,9 @@ import type { Pool } from './pool.js';
 import type { ReplicaChecks } from './replicas.js';
 import type { Publishing, Reply } from './script.js';
 
+/** With no more calls in flight than this, one that goes alone takes a result of any size in one round trip. */
+const FEW_CALLS = 4;
+
 /** Who hears how a lane's calls ended. */
 export interface Outcomes {
   answered(batch: Batch, master: string, replies: readonly Reply[]): void;
@@ -51,7 +54,7 @@ export class Lane {
     const backlog = this.backlogs[call.priority];
     // Connecting is timed and takes many turns, so it must not begin halfway through a turn that may be long.
     if (this.inFlight === 0 && this.queued === 0 && this.pool.current(this.master)?.isOpen) {
-      backlog.room--;
+      backlog.takeRoom(call);
       this.dispatch([call]);
       return;
     }
@@ -63,7 +66,7 @@ export class Lane {
   /** Takes out every call that has not left. */
   drain(): Call[] {
     const calls: Call[] = [];
-    for (const backlog of this.inOrder) backlog.moveTo(calls, Infinity);
+    for (const backlog of this.inOrder) backlog.takeAll(calls);
     this.queued = 0;
     return calls;
   }
@@ -77,7 +80,7 @@ export class Lane {
   private readonly flush = (): void => {
     this.isFlushDue = false;
     const calls: Call[] = [];
-    for (const backlog of this.inOrder) backlog.room -= backlog.moveTo(calls, backlog.room);
+    for (const backlog of this.inOrder) backlog.takeNext(calls);
     this.queued -= calls.length;
     if (calls.length > 0) this.dispatch(calls);
   };
@@ -120,22 +123,40 @@ export class Lane {
   }
 
   private run(connection: Connection, batch: Batch): void {
-    const { command } = batch[0].operation;
-    if (command && batch.length === 1) {
-      connection.command(
-        command.name,
-        [batch[0].keys[0], ...command.args],
-        (reply) => this.onReply(batch, reply),
-        (failure) => this.onFailure(batch, failure),
-      );
+    const { operation, keys, bytes } = batch[0];
+    const { command } = operation;
+    const { capabilities } = connection;
+    if (!command || batch.length > 1 || this.inFlight > FEW_CALLS || capabilities.refusedCommands.has(command.name)) {
+      this.runScript(connection, batch);
+      if (operation.carriesResult) connection.allowForSending(bytes);
       return;
     }
+    connection.command(
+      command.name,
+      [keys[0], ...command.args],
+      (reply) => this.onReply(batch, reply),
+      (failure) => {
+        if (!connection.isOpen) return this.onFailure(batch, failure);
+        // The script also works on an older server, and on one that refuses writes.
+        if (failure.kind === 'refused' || failure.kind === 'unknown') capabilities.refusedCommands.add(command.name);
+        this.runScript(connection, batch);
+      },
+    );
+  }
+
+  private runScript(connection: Connection, batch: Batch): void {
     const { sha, source } = scriptOf(batch);
     const isCached = connection.scripts.has(sha);
     if (!isCached) connection.scripts.add(sha);
     connection.command(
       isCached ? 'evalsha' : 'eval',
-      encode(batch, isCached ? sha : source, this.publishing, connection.capabilities.needsKeysDeclared),
+      encode(
+        batch,
+        isCached ? sha : source,
+        this.publishing,
+        connection.capabilities.needsKeysDeclared,
+        this.inFlight <= FEW_CALLS,
+      ),
       (reply) => this.onReply(batch, reply),
       (failure) => {
         if (!isCached || failure.kind === 'noscript') connection.scripts.delete(sha);
@@ -166,7 +187,7 @@ export class Lane {
   }
 
   private makeRoom(calls: readonly Call[]): void {
-    for (const { priority } of calls) this.backlogs[priority].room++;
+    for (const call of calls) this.backlogs[call.priority].giveRoom(call);
     this.inFlight -= calls.length;
     this.flushSoon();
   }

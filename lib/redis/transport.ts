@@ -13,9 +13,8 @@ import type { Connection } from './connection.js';
 import { Failure } from './failures.js';
 import { mastersOf, ping, type PingDepth, pingKeyOf } from './health.js';
 import { markerKey, sharesSlotWithHelpers, slotOf, tagOf } from './keys.js';
-import { Pool } from './pool.js';
 import { RedisKey, type Transport } from './redis-key.js';
-import { ReplicaChecks, type ReplicaSettings } from './replicas.js';
+import { Routes, type RouteSettings } from './routes.js';
 import type { Operation } from './script.js';
 import { evictionPolicyOf } from './server.js';
 import { openTopology, type ServerSettings } from './servers.js';
@@ -25,9 +24,7 @@ import type { Topology } from './topology.js';
 /** Bounds the memory that a long outage can take. */
 const MOST_LASTING_CALLS = 100_000;
 
-export interface TransportSettings extends BatcherSettings, ReplicaSettings, ServerSettings {
-  readonly checkLockSyncedSlaves: boolean;
-}
+export interface TransportSettings extends BatcherSettings, RouteSettings, ServerSettings {}
 
 /** A client's way to its Redis, whatever the topology. */
 export class RedisTransport implements Transport {
@@ -37,8 +34,7 @@ export class RedisTransport implements Transport {
   // Really private: these lead to the credentials, and anyone may log a lock object.
   readonly #settings: TransportSettings;
   readonly #topology: Topology;
-  readonly #commands: Pool;
-  readonly #grants: Pool | undefined;
+  readonly #routes: Routes;
   readonly #backoffs: Backoffs;
   readonly #batcher: Batcher;
   readonly #subscriptions: Subscriptions;
@@ -51,7 +47,7 @@ export class RedisTransport implements Transport {
     settings: TransportSettings,
     private readonly log: Log,
   ) {
-    const { responseTimeout, outageTimeout, slavesSyncTimeout } = settings;
+    const { responseTimeout, outageTimeout } = settings;
     this.#settings = settings;
     this.markerLifetime = Math.ceil(outageTimeout) + 4 * responseTimeout + 5000;
     const topology = (this.#topology = openTopology(settings, log, () => {
@@ -60,11 +56,8 @@ export class RedisTransport implements Transport {
     }));
     const backoffs = (this.#backoffs = new Backoffs(topology, settings.unref));
     const onOpen = (redis: Redis) => void this.checkEviction(redis);
-    this.#commands = new Pool(topology, backoffs, responseTimeout, { onOpen });
-    if (settings.checkLockSyncedSlaves)
-      this.#grants = new Pool(topology, backoffs, responseTimeout + slavesSyncTimeout);
-    const checkedGrants = this.#grants && { pool: this.#grants, checks: new ReplicaChecks(settings, log) };
-    this.#batcher = new Batcher(topology, backoffs, this.#commands, checkedGrants, settings);
+    this.#routes = new Routes(topology, backoffs, settings, log, onOpen);
+    this.#batcher = new Batcher(topology, backoffs, this.#routes, settings);
     this.#subscriptions = new Subscriptions(topology, backoffs, settings.publishing, responseTimeout);
   }
 
@@ -132,7 +125,7 @@ export class RedisTransport implements Transport {
       const masters = [...mastersOf(this.#topology)];
       if (!masters.every((master) => master !== undefined))
         throw new Failure('transient', 'CLUSTERDOWN some slots have no master');
-      const connections = masters.map((master) => this.#commands.to(master));
+      const connections = masters.map((master) => this.#routes.commands.pool.to(master));
       await Promise.all(connections.map(({ opened }) => opened));
       return await Promise.all(connections.map((connection, i) => task(connection, masters[i])));
     } catch (error) {
@@ -150,8 +143,7 @@ export class RedisTransport implements Transport {
   close(): void {
     this.#batcher.close();
     this.#subscriptions.close();
-    this.#commands.close();
-    this.#grants?.close();
+    for (const pool of this.#routes.pools) pool.close();
     this.#topology.close();
   }
 

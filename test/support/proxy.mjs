@@ -8,7 +8,7 @@ const OPERATIONS = {
   release: /"release(ByIds)?"/,
   subscribe: /\r\ns?subscribe\r\n/,
   // A lone read of a single flight's result is the one operation that goes as a plain command.
-  script: /\r\n(eval(sha)?|hmget)\r\n/g,
+  script: /\r\n(eval(sha)?|hgetex)\r\n/g,
 };
 
 /** A trap is set for an operation or command by its name, or for a pattern in one socket write. */
