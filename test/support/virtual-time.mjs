@@ -30,6 +30,16 @@ class VirtualClock {
     return timer;
   };
 
+  setInterval = (callback, ms, ...args) => {
+    const repeat = () => {
+      timer.dueAt = this.now + Math.max(ms, 1);
+      this.timers.add(timer);
+      callback(...args);
+    };
+    const timer = this.setTimeout(repeat, ms);
+    return timer;
+  };
+
   abortAfter = (ms) => {
     const controller = new AbortController();
     this.setTimeout(() => controller.abort(new DOMException('The operation timed out', 'TimeoutError')), ms);
@@ -49,9 +59,12 @@ class VirtualClock {
   /** Returns a way to put the real time back. */
   install() {
     const { clearTimeout } = globalThis;
+    const clear = (timer) => (timer?.ring ? this.timers.delete(timer) : clearTimeout(timer));
     const stubs = [
       [globalThis, 'setTimeout', this.setTimeout],
-      [globalThis, 'clearTimeout', (timer) => (timer?.ring ? this.timers.delete(timer) : clearTimeout(timer))],
+      [globalThis, 'clearTimeout', clear],
+      [globalThis, 'setInterval', this.setInterval],
+      [globalThis, 'clearInterval', clear],
       [globalThis, 'performance', { now: this.read }],
       [AbortSignal, 'timeout', this.abortAfter],
       [time, 'sleep', (ms) => new Promise((resolve) => this.setTimeout(resolve, ms))],
