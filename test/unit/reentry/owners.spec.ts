@@ -117,6 +117,19 @@ describe('an owner', () => {
     expect(order).toEqual(['own', 'other', 'own', 'other']);
   });
 
+  it('P1: shares with a detached scope only what was taken inside that', async ({ lock, withLock }) => {
+    await lock('owned');
+    const reach = () => Promise.all(['around', 'owned', 'inside'].map((name) => lock(name, AT_ONCE).then(isBusy)));
+    const detaching = async () => {
+      await withLock('nested', () => lock('inside'));
+      const before = await withLock('owned', () => 'inside', AT_ONCE);
+      currentScope().detach();
+      return [before, await reach(), await withLock('nested', reach)];
+    };
+    const cutOff = [true, true, false];
+    expect(await withLock('around', () => withLock('load', detaching))).toEqual(['inside', cutOff, cutOff]);
+  });
+
   it('counts reads and writes apart, and no hold that is lost', async ({ lock, count }) => {
     await lock('a', { ...WRITE, leaseTime: 100 });
     await times(2, () => lock('a', READ));

@@ -234,10 +234,8 @@ describe('nested holds', () => {
   });
 
   it('do not warn of a wait that has a waitTime, or has ended', async () => {
-    const { lock, warnings } = newCore();
-    await (
-      await lock('a')
-    ).run(async () => {
+    const { lock, withLock, warnings } = newCore();
+    await withLock('a', async () => {
       await lock('a');
       await Promise.all([lock('a', { waitTime: 60_000 }), failureOf(lock('a', { signal: AbortSignal.timeout(5000) }))]);
       expect(warnings).toEqual([]);
@@ -248,10 +246,8 @@ describe('nested holds', () => {
   });
 
   it('warn of a sibling that has waited 10 s, though an earlier one has left', async () => {
-    const { lock, warnings } = newCore();
-    await (
-      await lock('a')
-    ).run(async () => {
+    const { lock, withLock, warnings } = newCore();
+    await withLock('a', async () => {
       await lock('a');
       void lock('a', { waitTime: 60_000 });
       void lock('a', { signal: AbortSignal.timeout(5000) }).catch(() => undefined);
