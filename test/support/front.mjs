@@ -90,6 +90,7 @@ class Session {
     if (verdict.hangUp) return void this.client.end();
     const reply = { text: undefined };
     this.#replies.push(reply);
+    if (verdict.later) return void verdict.later.then((value) => this.#answer(reply, serialize(value)));
     if (verdict.reply !== undefined) {
       const answer = () => this.#answer(reply, serialize(verdict.reply));
       return verdict.after ? void setTimeout(answer, verdict.after) : answer();
@@ -119,7 +120,8 @@ class Session {
 
 /**
  * `route(request)` gives the port of the server for a command. The first of `rules` to give a verdict decides:
- * `{ reply, after? }` answers in the server's place, `{ args }` changes the command, and `{ hangUp: true }` closes.
+ * `{ reply, after? }` answers in the server's place, as does `{ later }` with a promise. `{ args }` changes the command,
+ * and `{ hangUp: true }` closes.
  */
 export async function startFront({ route, rules = [], tls = undefined }) {
   const clients = new Set();

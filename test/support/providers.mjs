@@ -139,7 +139,13 @@ export const TWEMPROXY = { shardOf: byOwnHash, rules: [only(['ping', 'eval', 'ev
 export async function startProvider({ rules, shardOf = undefined, optionsFor = (address) => ({ address }) }) {
   const servers = await times(shardOf ? 2 : 1, () => startRedis());
   const route = ({ isScript, keys, args }) => servers[shardOf?.((isScript ? keys[0] : args[0]) ?? '') ?? 0].port;
-  const [front, backDoor] = await Promise.all([startFront({ route, rules }), startFront({ route })]);
+  // A scan covers every shard, here in one page.
+  const scanShards = ({ name, args: [, , match] }) =>
+    shardOf && name === 'scan' ? { later: whole.keys(match).then((keys) => ['0', keys]) } : undefined;
+  const [front, backDoor] = await Promise.all([
+    startFront({ route, rules: [...rules, scanShards] }),
+    startFront({ route }),
+  ]);
   const redis = new Redis({ host: HOST, port: backDoor.port, protocol: 2, lazyConnect: true, disconnectTimeout: 0 });
   const options = async (proxy) => {
     if (!proxy) return optionsFor(front.url);
@@ -154,5 +160,6 @@ export async function startProvider({ rules, shardOf = undefined, optionsFor = (
     backDoor.stop();
     return stopAll(servers);
   };
-  return deployment(servers, options, { front, redis, stop });
+  const whole = deployment(servers, options, { front, redis, stop });
+  return whole;
 }
