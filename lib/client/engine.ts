@@ -1,5 +1,5 @@
 import { Logger } from '@nestjs/common';
-import { checkName, checkNames, resolveOptions } from '../config/call-options.js';
+import { checkName, checkNames, checkWeight, resolveOptions } from '../config/call-options.js';
 import { isolated, SummarisingLog } from '../core/base/log.js';
 import { Busy } from '../core/contract/busy.js';
 import type { Claim } from '../core/contract/claim.js';
@@ -61,9 +61,17 @@ export class Engine {
     return inLockOrder(checkNames(names).map((name) => this.lock(name, kind)));
   }
 
-  permit(name: string, permits: number): LockRef {
-    const source = this.store.permit(checkName(name), () => slot.latest);
-    const ref: LockRef = { coordinator: this.coordinator, name, kind: 'permit', variant: String(permits), source };
+  permit(name: string, permits: number, weight = 1): LockRef {
+    checkWeight(weight, permits, name);
+    const source = this.store.permit(checkName(name), () => slot.latest, weight);
+    const ref: LockRef = {
+      coordinator: this.coordinator,
+      name,
+      kind: 'permit',
+      variant: String(permits),
+      weight,
+      source,
+    };
     const total = { permits, isStored: false };
     // A nested call belongs to an older caller, so it must not change the total for those who wait.
     const scope = currentScope();

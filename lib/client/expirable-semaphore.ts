@@ -135,7 +135,7 @@ export class PermitExpirableSemaphore extends Permits {
     const { engine, name } = this;
     const { permits = 1, ...options } = checkOptions('acquireExpirable', given, name);
     if (permits === 0) return [];
-    const source = { newClaim: () => this.stored.newClaim(permits) };
+    const source = this.stored.sourceOf(permits);
     const claim = await engine.wait(
       { kind: 'expirable-semaphore', name, variant: String(permits), source },
       engine.resolve(options, name, defaultWaitTime),

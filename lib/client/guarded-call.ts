@@ -7,7 +7,7 @@ import type { Engine } from './engine.js';
 export interface GuardedCall {
   readonly names: string | readonly string[];
   /** Already checked. With `permits` the call is for a permit. */
-  readonly options: LockOptions & { kind?: LockKind; permits?: number };
+  readonly options: LockOptions & { kind?: LockKind; permits?: number; weight?: number };
   /** Stands in for the body if the wait runs out, and makes `waitTime` default to 0. */
   readonly onBusy?: () => unknown;
 }
@@ -17,6 +17,6 @@ export function runGuarded(engine: Engine, call: GuardedCall, body: LockBody<unk
   const refs =
     options.permits === undefined
       ? engine.locks(names, options.kind)
-      : [engine.permit(names as string, options.permits)];
+      : [engine.permit(names as string, options.permits, options.weight)];
   return runLocked(refs, engine.resolve(options, undefined, onBusy ? 0 : undefined), body, onBusy);
 }

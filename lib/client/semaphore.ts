@@ -84,8 +84,8 @@ export class Semaphore extends Permits {
     const { engine, name } = this;
     const { permits = 1, ...options } = checkOptions('acquire', given, name);
     if (permits === 0) return undefined;
-    const source = { newClaim: () => this.stored.newClaim(permits) };
-    // A queue for each size of request, so that a large one does not hold up a small one that would fit.
+    const source = this.stored.sourceOf(permits);
+    // A queue for each size of request, so that one that cannot be met does not hold up the others.
     const outcome = await engine.wait(
       { kind: 'semaphore', name, variant: String(permits), source },
       engine.resolve(options, name, defaultWaitTime),

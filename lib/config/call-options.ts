@@ -69,6 +69,7 @@ export const limits = {
 };
 export const holding = { ...waiting, ...limits, leaseTime: v.optional(leaseTime), reentrant: v.optional(flag) };
 export const locking = { ...holding, holdAtLeast: v.optional(duration(0)) };
+export const weight = v.optional(count(1, MOST_PERMIT_IDS));
 export const kind = v.optional(oneOf('plain', 'fair', 'fenced', 'read', 'write'));
 
 export const LOCK_EXAMPLE = '{ waitTime: 1000, leaseTime: 10000 }, in milliseconds';
@@ -78,7 +79,7 @@ const SCHEMAS = {
   wait: options(waiting, '{ waitTime: 1000 }'),
   lock: options(locking, LOCK_EXAMPLE),
   namedLock: options({ ...locking, kind }, LOCK_EXAMPLE),
-  permit: options({ ...holding, permits: count(1) }, PERMITS_EXAMPLE),
+  permit: options({ ...holding, permits: count(1), weight }, PERMITS_EXAMPLE),
   acquire: options({ ...waiting, permits: v.optional(count(0)) }, PERMITS_EXAMPLE),
   acquireExpirable: options(
     { ...waiting, permits: v.optional(count(0, MOST_PERMIT_IDS)), leaseTime: v.optional(leaseTime) },
@@ -133,6 +134,15 @@ export function resolveOptions(given: LockOptions, defaultWaitTime: number, lock
     maxHoldTime,
     maxWaiters,
   };
+}
+
+export function checkWeight(needed: number, permits: number, lockName?: string): void {
+  if (needed > permits) {
+    throw new ConfigError(
+      `A weight of ${needed} can never be met from ${permits} permits. Lower it, or raise permits.`,
+      { lockName },
+    );
+  }
 }
 
 export function checkExclusive(lockKind: string | undefined, { holdAtLeast }: LockOptions, lockName?: string): void {

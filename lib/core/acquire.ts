@@ -13,7 +13,7 @@ import { endAll, Hold } from './reentry/hold.js';
 import { TRY_REENTRY } from './reentry/owner.js';
 import { holdToReenter } from './reentry/ownership.js';
 import { currentScope, type Scope, type ScopedRequest } from './reentry/scope.js';
-import { conflictOf, type LockRef, nameOf } from './session/lock-ref.js';
+import { conflictOf, excessOf, type LockRef, nameOf } from './session/lock-ref.js';
 import { yieldIfImmediate } from './waiting/waiter.js';
 
 const RESTART_PAUSE = 250;
@@ -140,7 +140,8 @@ async function takeInScope(ref: LockRef, request: ScopedRequest, scope: Scope): 
 function nest(parent: Hold, ref: LockRef, request: ScopedRequest): Hold {
   request.options.signal?.throwIfAborted();
   const { lease } = parent;
-  const obstacle = lease.check() ?? conflictOf(parent.ref.kind, lease.token !== undefined, ref);
+  const obstacle =
+    lease.check() ?? conflictOf(parent.ref.kind, lease.token !== undefined, ref) ?? excessOf(lease.ref, ref);
   if (obstacle) throw obstacle;
   return new Hold(ref, lease, request, parent, request.manual && request.scope?.owner?.shares(parent));
 }

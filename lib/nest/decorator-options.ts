@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { sharedLog } from '../client/engine.js';
-import { holding, kind, LOCK_EXAMPLE, locking, PERMITS_EXAMPLE } from '../config/call-options.js';
+import { holding, kind, LOCK_EXAMPLE, locking, PERMITS_EXAMPLE, weight } from '../config/call-options.js';
 import { check, count, flag, options, where } from '../config/check.js';
 import { quote } from '../core/base/text.js';
 import { FLIGHT_EXAMPLE, flightEntries } from '../flight/schema.js';
@@ -11,7 +11,7 @@ const isFunction = (value: unknown) => typeof value === 'function';
 const orFunction = (schema: v.GenericSchema) => v.lazy((value) => (isFunction(value) ? v.unknown() : schema));
 
 /** The options that can be functions of a call, with what those must give. */
-const PER_CALL = { signal: holding.signal, waitTime: holding.waitTime, permits: count(1) };
+const PER_CALL = { signal: holding.signal, waitTime: holding.waitTime, permits: count(1), weight };
 
 const common = {
   signal: v.optional(orFunction(PER_CALL.signal)),
@@ -29,7 +29,7 @@ const common = {
 export const LOCK_DECORATOR = options({ ...locking, ...common, kind }, LOCK_EXAMPLE);
 
 export const PERMIT_DECORATOR = options(
-  { ...holding, ...common, permits: orFunction(PER_CALL.permits) },
+  { ...holding, ...common, permits: orFunction(PER_CALL.permits), weight: v.optional(orFunction(weight)) },
   PERMITS_EXAMPLE,
 );
 

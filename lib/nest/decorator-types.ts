@@ -44,10 +44,14 @@ type BusyCheck<Busy, Self, Method extends AsyncMethod> = [Busy] extends ['skip']
     : Mismatch<'onBusy', Busy, 'onBusy must accept the arguments of the method and give its result'>;
 
 /** Fits a method that returns a promise or an Observable, and that the functions among the options fit. */
-export type LockDecorator<Name, Busy, Signal = undefined, WaitTime = undefined, Permits = undefined> = <
-  Self extends object,
-  Method extends AsyncMethod,
->(
+export type LockDecorator<
+  Name,
+  Busy,
+  Signal = undefined,
+  WaitTime = undefined,
+  Permits = undefined,
+  Weight = undefined,
+> = <Self extends object, Method extends AsyncMethod>(
   target: Self,
   key: string | symbol,
   descriptor: TypedPropertyDescriptor<Method> &
@@ -55,6 +59,7 @@ export type LockDecorator<Name, Busy, Signal = undefined, WaitTime = undefined, 
     ArgumentCheck<'signal', Signal, Self, Method> &
     ArgumentCheck<'waitTime', WaitTime, Self, Method> &
     ArgumentCheck<'permits', Permits, Self, Method> &
+    ArgumentCheck<'weight', Weight, Self, Method> &
     BusyCheck<Busy, Self, Method>,
 ) => void;
 

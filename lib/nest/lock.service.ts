@@ -35,6 +35,11 @@ export interface NamedLockOptions extends LockOptions {
 export interface PermitOptions extends Omit<LockOptions, 'holdAtLeast'> {
   /** How many bodies may run at once, in all processes together. The latest caller's number counts. */
   permits: number;
+  /**
+   * How many of the permits this call takes, up to 1,000: all or none, renewed and lost together.
+   * @default 1
+   */
+  weight?: number;
 }
 
 /** Locks by name. `RedissonModule` provides it. */
@@ -161,7 +166,7 @@ export class LockService {
   async withPermit<T>(name: string, body: LockBody<T>, options: PermitOptions): Promise<T> {
     const { engine } = this.client;
     const checked = checkOptions('permit', options, name);
-    const refs = [engine.permit(name, checked.permits)];
+    const refs = [engine.permit(name, checked.permits, checked.weight)];
     const resolved = engine.resolve(checked, name);
     return await runCancellable(checked.signal, body, (watched) => runLocked(refs, resolved, watched));
   }

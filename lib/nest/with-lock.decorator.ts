@@ -1,4 +1,4 @@
-import { checkExclusive, checkName, checkNames, resolveOptions } from '../config/call-options.js';
+import { checkExclusive, checkName, checkNames, checkWeight, resolveOptions } from '../config/call-options.js';
 import { check } from '../config/check.js';
 import { LOCK_DECORATOR, PERMIT_DECORATOR } from './decorator-options.js';
 import type { AnyFunction, LockDecorator, OnBusy, PerCall } from './decorator-types.js';
@@ -44,18 +44,24 @@ export interface LockDecoratorOptions<
 >
   extends Omit<WithLockOptions<Busy>, 'onBusy' | 'signal' | 'waitTime'>, PerCallOptions<Busy, Signal, WaitTime> {}
 
-/** All that `@WithPermit` takes: `signal`, `waitTime` and `permits` can be functions too. */
+/** All that `@WithPermit` takes: `signal`, `waitTime`, `permits` and `weight` can be functions too. */
 export interface PermitDecoratorOptions<
   Busy extends OnBusy = 'throw',
   Signal = PerCall<AbortSignal | undefined>,
   WaitTime = PerCall<number | undefined>,
   Permits = PerCall<number>,
+  Weight = PerCall<number | undefined>,
 >
   extends
-    Omit<WithPermitOptions<Busy>, 'onBusy' | 'signal' | 'waitTime' | 'permits'>,
+    Omit<WithPermitOptions<Busy>, 'onBusy' | 'signal' | 'waitTime' | 'permits' | 'weight'>,
     PerCallOptions<Busy, Signal, WaitTime> {
   /** How many bodies may run at once, or a function of the method's arguments and `this` that gives that. */
   permits: Permits;
+  /**
+   * How many of the permits a call takes, or a function of the method's arguments and `this` that gives that.
+   * @default 1
+   */
+  weight?: Weight;
 }
 
 /**
@@ -95,12 +101,15 @@ export function WithPermit<
   Signal extends PerCall<AbortSignal | undefined> = PerCall<AbortSignal | undefined>,
   WaitTime extends PerCall<number | undefined> = PerCall<number | undefined>,
   Permits extends PerCall<number> = PerCall<number>,
+  Weight extends PerCall<number | undefined> = PerCall<number | undefined>,
 >(
   name: Name,
-  options: PermitDecoratorOptions<Busy, Signal, WaitTime, Permits>,
-): LockDecorator<Name, Busy, Signal, WaitTime, Permits> {
+  options: PermitDecoratorOptions<Busy, Signal, WaitTime, Permits, Weight>,
+): LockDecorator<Name, Busy, Signal, WaitTime, Permits, Weight> {
   const lockName = typeof name === 'function' ? undefined : checkName(name);
   const checked = check(PERMIT_DECORATOR, options === undefined ? {} : options, 'Options', lockName);
   resolveOptions({ ...checked, signal: undefined, waitTime: undefined }, 0, lockName);
+  const { weight, permits } = checked;
+  if (typeof weight === 'number' && typeof permits === 'number') checkWeight(weight, permits, lockName);
   return guardMethod('@WithPermit', name, checked);
 }

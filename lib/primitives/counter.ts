@@ -1,6 +1,10 @@
+import type { Callers } from '../core/contract/claim.js';
 import type { StoredCounter, StoredPermits } from '../core/contract/store.js';
+import type { Call } from '../redis/call.js';
 import type { RedisKey } from '../redis/redis-key.js';
-import type { Operation } from '../redis/script.js';
+import type { Definition, Operation } from '../redis/script.js';
+import { withPermitTurns } from './turns/permit-lua.js';
+import { PermitPlace } from './turns/permit-place.js';
 
 export const COUNTER_HELPERS = `
 -- Nil if there is no such key.
@@ -14,11 +18,6 @@ end
 local function allow_when_full(counter)
   local ttl = call('pttl', counter)
   if ttl < 0 then call('persist', counter) else call('pexpire', counter, math.max(ttl, 1)) end
-end
-
--- Java wakes as many threads as the message says, and throws on a negative one.
-local function announce(channel, available)
-  return available > 0 and publish(channel, string.format('%.0f', available)) or 0
 end
 `;
 
@@ -35,7 +34,7 @@ export function permitOperations(keys: readonly string[]) {
         if count_of(counter) then return 0 end
         call('set', counter, permits)
         if ttl ~= '0' then call('pexpire', counter, ttl) end
-        announce(channel, tonumber(permits))
+        offer(t, tonumber(permits))
         return 1`,
     },
     add: {
@@ -45,7 +44,7 @@ export function permitOperations(keys: readonly string[]) {
       lua: `
         if not count_of(counter) and only_if_set == '1' then return 0 end
         allow_when_full(counter)
-        announce(channel, call('incrby', counter, permits))
+        offer(t, call('incrby', counter, permits))
         return 1`,
     },
     expire: {
@@ -60,6 +59,17 @@ export function permitOperations(keys: readonly string[]) {
         end
         return changed`,
     },
+    leave: {
+      keys,
+      args: ['channel', 'place'],
+      lua: `
+        local was_ahead = call('zrank', waiting, place) == 0
+        was_ahead = forget(t, place) or was_ahead
+        relieve_lookout(t, place)
+        share_out(t, count_of(counter) or 0)
+        if was_ahead then alert_first(t, '0') end
+        return 1`,
+    },
     delete: {
       keys,
       args: ['channel'],
@@ -69,6 +79,12 @@ export function permitOperations(keys: readonly string[]) {
         return math.min(call('del', ${all}), 1)`,
     },
   };
+}
+
+/** Any operation of a semaphore may free permits, and so may have to call those who wait. */
+export function takingTurns<Name extends string>(definitions: Record<Name, Definition>): Record<Name, Definition> {
+  const entries = Object.entries<Definition>(definitions).map(([name, each]) => [name, withPermitTurns(each)]);
+  return Object.fromEntries(entries) as Record<Name, Definition>;
 }
 
 type CounterOperation = 'trySet' | 'count' | 'timeToLive' | 'delete';
@@ -99,13 +115,23 @@ export class RedisCounter<Name extends string> implements StoredCounter {
   }
 
   protected run(operationName: Name | CounterOperation, ...values: (string | number)[]): Promise<number> {
+    return this.send(operationName, ...values).reply as Promise<number>;
+  }
+
+  protected send(operationName: Name | CounterOperation, ...values: (string | number)[]): Call {
     const { transport, name } = this.redisKey;
-    const call = transport.call(this.script[operationName], name, this.keys, [this.channel, ...values]);
-    return call.reply as Promise<number>;
+    return transport.call(this.script[operationName], name, this.keys, [this.channel, ...values]);
   }
 }
 
-export class RedisPermits<Name extends string> extends RedisCounter<Name | 'add' | 'expire'> implements StoredPermits {
+export class RedisPermits<Name extends string>
+  extends RedisCounter<Name | 'add' | 'expire' | 'leave'>
+  implements StoredPermits
+{
+  protected newPlace(callers: Callers, permits: number): PermitPlace {
+    return new PermitPlace(this.redisKey, callers, permits, (id) => this.send('leave', id));
+  }
+
   async add(permits: number, onlyIfSet: boolean): Promise<boolean> {
     return (await this.run('add', permits, Number(onlyIfSet))) === 1;
   }

@@ -7,12 +7,15 @@ import {
   type Released,
   type Wake,
 } from '../core/contract/claim.js';
+import { now } from '../core/base/clock.js';
 import { isOutage, LockConflictError } from '../core/contract/errors.js';
 import { holderIdOf, nextSerial } from '../core/contract/holder-id.js';
 import type { Call } from '../redis/call.js';
 import { markerKey } from '../redis/keys.js';
 import type { RedisKey } from '../redis/redis-key.js';
 import { defineScript, type Operation, type Reply } from '../redis/script.js';
+import { NOT_OUR_TURN } from './turns/lua.js';
+import { type Bid, NO_PLACE, type TurnPlace } from './turns/place.js';
 
 const { retire } = defineScript('', {
   // A marker that is already there keeps its value: a semaphore's records what was granted.
@@ -53,7 +56,11 @@ export abstract class RedisClaim implements Claim {
   private leftTraces = false;
   private isUndoing = false;
 
-  constructor(protected readonly redisKey: RedisKey) {}
+  constructor(
+    protected readonly redisKey: RedisKey,
+    /** Without one it takes no turns, and never waits in Redis. */
+    protected readonly place?: TurnPlace,
+  ) {}
 
   /** Built on each use, to keep a string for each held lock off the heap. */
   protected get holderId(): string {
@@ -67,7 +74,9 @@ export abstract class RedisClaim implements Claim {
 
   protected abstract get channel(): string;
 
-  protected abstract acquire(lease: number, willWait: boolean): Call;
+  protected abstract acquire(lease: number, bid: Bid): Call;
+
+  protected onGranted?(): void;
 
   /** Removes what `acquire` may have written. */
   protected abstract undo(): Call;
@@ -76,16 +85,19 @@ export abstract class RedisClaim implements Claim {
     return markerKey(this.redisKey.tag, this.holderId);
   }
 
-  attempt(lease: number, willWait: boolean): Promise<Outcome> {
-    const call = (this.pending = this.acquire(lease, willWait));
+  attempt(lease: number, willWait: boolean, isLastTry = false): Promise<Outcome> {
+    const bid = this.place?.bid(willWait, isLastTry) ?? NO_PLACE;
+    const call = (this.pending = this.acquire(lease, bid));
     call.lateAfter = lease * ACQUIRE_SHARE;
     return call.reply.then(
       (reply) => {
         this.noteEnd(call);
         if (reply === UNSENT) return NOT_NEEDED;
-        return Array.isArray(reply)
-          ? this.refused(reply as [number, string?], willWait)
-          : this.granted(call, reply as number);
+        if (!Array.isArray(reply)) return this.granted(call, reply as number, bid);
+        const outcome = this.refused(reply as [number, string?]);
+        this.leftTraces ||= willWait && this.waitsInRedis;
+        if (outcome !== NOT_NEEDED) this.place?.refused(outcome, bid, call, reply);
+        return outcome;
       },
       (error: unknown) => {
         this.noteEnd(call);
@@ -147,25 +159,31 @@ export abstract class RedisClaim implements Claim {
     this.inDoubt ||= call.inDoubt;
   }
 
-  protected refused([retryIn, holder]: [number, string?], willWait: boolean): Outcome {
-    this.leftTraces ||= willWait && this.waitsInRedis;
-    return { is: 'refused', holder, retryIn: delayOf(retryIn) };
+  protected refused([delay, holder]: [number, string?]): Outcome {
+    const retryIn = delayOf(delay);
+    if (holder === NOT_OUR_TURN) return { is: 'not-our-turn', retryIn };
+    return { is: 'refused', holder: holder || undefined, retryIn };
   }
 
-  private granted(call: Call, token: number): Outcome | Promise<Outcome> {
+  private granted(call: Call, reply: number, bid: Bid): Outcome | Promise<Outcome> {
+    this.onGranted?.();
+    const leavesNoRoom = this.place?.granted(bid, reply);
     const conclude = (confirmed: boolean): Outcome => {
       // Otherwise a late copy could take the lock again after it is lost, and renewal would never notice.
       this.refuseLateCopies();
       if (!confirmed) return { is: 'handed-back', why: 'no-replica' };
-      return { is: 'granted', token: token || undefined, sentAt: call.sentAt };
+      return { is: 'granted', token: reply > 0 ? reply : undefined, sentAt: call.sentAt, leavesNoRoom };
     };
     this.leftTraces = true;
     return this.redisKey.transport.confirm(call)?.then(conclude, outageOf) ?? conclude(true);
   }
 }
 
-/** Renewal scripts reply 1 or more, or 0 if the hold is gone. Release scripts reply with how many heard, or -1. */
+/** Renewal scripts reply 1 or more, or 0 if the hold is gone. Release scripts reply as `call_next` does, or -1. */
 export abstract class RedisHoldClaim extends RedisClaim implements HoldClaim {
+  /** When the `keepFor` of a release that failed is over. */
+  private keepUntil: number | undefined;
+
   get storedId(): string {
     return this.holderId;
   }
@@ -174,9 +192,9 @@ export abstract class RedisHoldClaim extends RedisClaim implements HoldClaim {
 
   protected abstract sendRelease(keepFor: number, rejoin: boolean): Call;
 
-  protected released(reply: Reply, call: Call): Released {
-    // A repeat finds the hold gone because its first copy removed it.
-    return { held: reply !== -1 || call.inDoubt, listeners: Math.max(reply as number, 0) };
+  /** The last arguments of `call_next`. */
+  protected rejoiner(rejoin: boolean): [place: string, turnTime: number] {
+    return rejoin && this.place ? [this.place.id, this.place.turnTime] : ['', 0];
   }
 
   protected undo(): Call {
@@ -192,20 +210,45 @@ export abstract class RedisHoldClaim extends RedisClaim implements HoldClaim {
 
   release(keepFor: number, rejoin = false): Promise<Released> {
     this.refuseLateCopies();
-    const call = this.sendRelease(keepFor, rejoin);
+    const call = this.sendRelease(this.keepUntil === undefined ? keepFor : timeUntil(this.keepUntil), rejoin);
+    const keepUntil = keepFor > 0 ? now() + keepFor : undefined;
     return call.reply.then(
-      (reply) => this.released(reply, call),
+      (reply) => {
+        const released = releasedBy(call, reply);
+        this.place?.released(released, Array.isArray(reply));
+        return released;
+      },
       (error: unknown) => {
-        // A late `keepFor` would keep others out for longer than was asked, so that hold is left to expire.
-        if (isOutage(error) && keepFor === 0) this.undoEventually();
+        if (isOutage(error) && keepUntil === undefined) this.undoEventually();
+        else if (isOutage(error) && this.keepUntil === undefined)
+          this.releaseEventually((this.keepUntil = keepUntil as number));
         return { held: goneIfOverwritten(error), listeners: 0 };
       },
     );
   }
+
+  /** A late `keepFor` would keep others out for too long, so what is left of it is sent only once Redis answers again. */
+  private releaseEventually(keepUntil: number): void {
+    const { transport } = this.redisKey;
+    void transport.persist(this.sendRenewal(0)).then(() =>
+      this.sendRelease(timeUntil(keepUntil), false).reply.catch((error: unknown) => {
+        if (isOutage(error)) this.releaseEventually(keepUntil);
+      }),
+    );
+  }
+}
+
+const timeUntil = (time: number) => Math.max(Math.ceil(time - now()), 0);
+
+function releasedBy(call: Call, reply: Reply): Released {
+  // A repeat finds the hold gone because its first copy removed it.
+  if (!Array.isArray(reply)) return { held: reply !== -1 || call.inDoubt, listeners: Math.max(reply as number, 0) };
+  if (reply.length === 0) return { held: true, listeners: 0 };
+  return { held: true, listeners: 0, next: { is: 'not-our-turn', retryIn: delayOf(reply[0] as number) } };
 }
 
 /** A script's "ms until worth retrying", which is negative for never. */
-export function delayOf(reply: number): number | undefined {
+function delayOf(reply: number): number | undefined {
   return reply < 0 ? undefined : reply + 1;
 }
 

@@ -1,11 +1,13 @@
-import type { HoldClaim, LockSource, LockState } from '../core/contract/claim.js';
+import type { Callers, HoldClaim, LockSource, LockState } from '../core/contract/claim.js';
 import type { Call } from '../redis/call.js';
 import type { RedisKey } from '../redis/redis-key.js';
 import { HOLDERS_PER_CALL, readLockKey } from './lock-key.js';
 import { canEvict, type LockKey, type Mode, stateOf } from './lock-shape.js';
+import type { TurnPlace } from './turns/place.js';
 
 export interface LockProtocol {
-  newClaim(redisKey: RedisKey): HoldClaim;
+  newPlace(redisKey: RedisKey, callers: Callers): TurnPlace;
+  newClaim(redisKey: RedisKey, place: TurnPlace | undefined): HoldClaim;
   /** Removes these holders if they are still there, and wakes waiters. Replies with how many it removed. */
   evict(redisKey: RedisKey, holders: readonly string[]): Call;
   /** Which half of a read-write lock this is, if either. */
@@ -18,8 +20,12 @@ export class RedisLock implements LockSource {
     private readonly redisKey: RedisKey,
   ) {}
 
-  newClaim(): HoldClaim {
-    return this.protocol.newClaim(this.redisKey);
+  newPlace(callers: Callers): TurnPlace {
+    return this.protocol.newPlace(this.redisKey, callers);
+  }
+
+  newClaim(place?: TurnPlace): HoldClaim {
+    return this.protocol.newClaim(this.redisKey, place);
   }
 
   async inspect(): Promise<LockState> {

@@ -10,7 +10,7 @@ import type {
   StoredSemaphore,
 } from '../core/contract/store.js';
 import type { RedisTransport } from '../redis/transport.js';
-import { HeldPermitClaim, RedisExpirableSemaphore } from './expirable-semaphore/semaphore.js';
+import { RedisExpirableSemaphore } from './expirable-semaphore/semaphore.js';
 import { fairLock } from './fair/lock.js';
 import { fencedLock } from './fenced/lock.js';
 import { RedisLatch } from './latch/latch.js';
@@ -53,9 +53,8 @@ export class RedisStore implements Store {
     return new RedisLock(this.protocols[kind], this.transport.keyOf(name));
   }
 
-  permit(name: string, latestTotal: () => PermitTotal): ClaimSource {
-    const redisKey = this.transport.keyOf(name);
-    return { newClaim: () => new HeldPermitClaim(redisKey, this.counterTtl, latestTotal) };
+  permit(name: string, latestTotal: () => PermitTotal, weight: number): ClaimSource {
+    return new RedisExpirableSemaphore(this.transport.keyOf(name)).heldSourceOf(weight, this.counterTtl, latestTotal);
   }
 
   parking(kind: ParkedKind, name: string, parkedId: string): Parking {

@@ -54,7 +54,8 @@ export class Call implements Linked<Call> {
     /** Of its first key on a cluster, and otherwise 0. */
     readonly slot: number,
   ) {
-    this.priority = operation.grants ? 'acquire' : operation.name === 'renew' ? 'renewal' : 'ordinary';
+    this.priority =
+      operation.grants && !operation.isUrgent ? 'acquire' : operation.name === 'renew' ? 'renewal' : 'ordinary';
     // The caller could not safely repeat a `once` operation, since a new call would count again.
     this.persistence = operation.once ? 'outage' : 'brief';
     if (operation.returnsResult) this.expectResultOf(0);

@@ -7,7 +7,7 @@ export type Reply = number | string | Reply[];
 /** Builds a name from the main key's tag and the operation's first argument. */
 type Naming = (tag: string, id: string) => string;
 
-interface Definition {
+export interface Definition {
   /** The Lua names of its keys. The first is the main key; on a cluster the others share its slot. */
   readonly keys: readonly string[];
   readonly args?: readonly string[];
@@ -20,6 +20,13 @@ interface Definition {
   readonly channels?: Readonly<Record<string, Naming>>;
   /** A function body. It must return a number, a string or a list of those. */
   readonly lua: string;
+  /**
+   * Lua that runs before `lua`, and returns if the case is the commonest one. Alone, it runs before the other helpers
+   * are defined and with no error handler. So it should `try` each command that may fail, and leave the error to `lua`.
+   */
+  readonly shortcut?: string;
+  /** It is sent ahead of other acquires. */
+  readonly isUrgent?: boolean;
   /** It can hand something out, so it goes where replicas can be asked to confirm it. */
   readonly grants?: boolean;
   /**
@@ -69,12 +76,12 @@ export const TOO_LARGE = '#';
 const ALLOW_UNDECLARED_KEYS = '--!df flags=allow-undeclared-keys\n';
 
 const PRELUDE = `
-local call = redis.call
+local call, try = redis.call, redis.pcall
 
 -- Returns how many clients heard. Being refused pub/sub must not fail a release.
 local function publish(channel, message)
-  local plain = ARGV[1] ~= 'sharded' and redis.pcall('publish', channel, message)
-  local sharded = ARGV[1] ~= 'plain' and redis.pcall('spublish', channel, message)
+  local plain = ARGV[1] ~= 'sharded' and try('publish', channel, message)
+  local sharded = ARGV[1] ~= 'plain' and try('spublish', channel, message)
   return math.max(tonumber(plain) or 0, tonumber(sharded) or 0)
 end
 
@@ -115,13 +122,16 @@ const REPLY = `ok and reply or { '${FAILED}', type(reply) == 'table' and reply.e
 
 type Named = Definition & { readonly name: string };
 
-/** Lua that builds the helper names. Each `Naming` is given Lua's own concatenation, so a name is defined only once. */
-function buildNames({ keys, args = [], helperKeys, channels }: Definition): string[] {
+/**
+ * Lua that builds the helper names that `lua` uses. Each `Naming` is given Lua's own concatenation, so a name is
+ * defined only once.
+ */
+function buildNames({ keys, args = [], helperKeys, channels }: Definition, lua: string): string {
   const splice = (variable: string) => `' .. ${variable} .. '`;
   const names = Object.entries({ ...helperKeys, ...channels }).map(([variable, naming]) =>
     `local ${variable} = '${naming(splice('tag'), splice(args[0]))}'`.replace(/ \.\. ''$/, ''),
   );
-  return names.length > 0 ? [`local tag = ${luaTagOf(keys[0])}`, ...names] : [];
+  return `${helpersFor(lua, [`local tag = ${luaTagOf(keys[0])}`, ...names].join('\n'))}\n${lua}`;
 }
 
 function guardResult(definition: Definition): Definition {
@@ -134,10 +144,21 @@ function guardResult(definition: Definition): Definition {
 }
 
 function declare(operation: Named): string {
-  const { name, keys, args = [], lua } = operation;
-  return [`local function op_${name}(${[...keys, ...args].join(', ')})`, ...buildNames(operation), lua, 'end'].join(
-    '\n',
-  );
+  const { name, keys, args = [], shortcut, lua } = operation;
+  const first = shortcut ? `do\n${buildNames(operation, shortcut)}\nend\n` : '';
+  return `local function op_${name}(${[...keys, ...args].join(', ')})\n${first}${buildNames(operation, lua)}\nend`;
+}
+
+/** A block that runs the shortcut of an operation that is sent alone. */
+function shortcutOf(operation: Named, helpers: string): string {
+  const { keys, args = [], shortcut } = operation;
+  if (!shortcut) return '';
+  const inputs = [
+    ...keys.map((key, i) => `local ${key} = KEYS[${i + 1}]`),
+    ...args.map((arg, i) => `local ${arg} = ARGV[${i + 2}]`),
+  ];
+  const body = buildNames(operation, shortcut);
+  return `do\n${helpersFor(body, `${helpers}\n${inputs.join('\n')}`)}\n${body}\nend\n`;
 }
 
 /** Lua that runs the operation and catches its errors. `key` and `arg` say where its inputs are, counting from 0. */
@@ -181,10 +202,10 @@ end
 return replies`;
 }
 
-function assemble(helpers: string, operations: readonly Named[], main: string): Script {
+function assemble(helpers: string, operations: readonly Named[], main: string, first = ''): Script {
   const flags = operations.some(({ undeclaredKeys }) => undeclaredKeys) ? ALLOW_UNDECLARED_KEYS : '';
   const body = [...operations.map(declare), main].join('\n');
-  const source = `${flags}${helpersFor(body, `${PRELUDE}\n${helpers}`)}\n${body}`;
+  const source = `${flags}${first}${helpersFor(body, helpers)}\n${body}`;
   return { source, sha: createHash('sha1').update(source).digest('hex') };
 }
 
@@ -201,10 +222,10 @@ export function defineScript<Name extends string>(
     ...guardResult(definition),
     name,
   }));
-  const script = assemble(helpers, named, runInTurn(named));
-  const operations = named.map((operation) => [
-    operation.name,
-    { ...operation, script, loneScript: assemble(helpers, [operation], runAlone(operation)) },
-  ]);
+  const all = `${PRELUDE}\n${helpers}`;
+  const script = assemble(all, named, runInTurn(named));
+  const alone = (operation: Named) =>
+    assemble(all, [{ ...operation, shortcut: undefined }], runAlone(operation), shortcutOf(operation, all));
+  const operations = named.map((operation) => [operation.name, { ...operation, script, loneScript: alone(operation) }]);
   return Object.fromEntries(operations) as Record<Name, Operation>;
 }

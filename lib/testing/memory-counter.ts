@@ -61,6 +61,8 @@ export class MemoryCounter {
 
 /** The permits that an expirable semaphore has given out. As in Redis, they are kept apart from its counter. */
 export class MemoryPermits {
+  /** The ids that each waiting claim asks for, in the order that they were first refused. */
+  readonly waiting = new Set<readonly string[]>();
   private readonly permits = new Expiries();
   private expiresAt = Infinity;
   /** The `counterTtl`, if the semaphore has one. */
@@ -83,9 +85,21 @@ export class MemoryPermits {
     this.counter.set(total - this.held.size);
   }
 
+  /** Whether enough are free once those who came earlier, and can ever be met, have had theirs. */
+  isTurnOf(ids: readonly string[]): boolean {
+    let spare = this.reclaim();
+    const total = spare + this.held.size;
+    for (const earlier of this.waiting) {
+      if (earlier === ids || spare < ids.length) break;
+      if (earlier.length <= total) spare -= earlier.length;
+    }
+    return spare >= ids.length;
+  }
+
   /** All or none. */
   take(ids: readonly string[], lease: number): boolean {
     if (this.reclaim() < ids.length) return false;
+    this.waiting.delete(ids);
     this.counter.add(-ids.length);
     for (const id of ids) this.held.set(id, now() + lease);
     this.expiresAt = this.counter.expiry ?? Infinity;

@@ -40,7 +40,7 @@ export function memoryClaim(connection: MemoryConnection, entry: MemoryEntry, ca
           return HELD_ELSEWHERE;
         })
         .catch(outageOf),
-    watch: (wake) => (kind === 'fair' ? caller : entry).channel.watch(wake),
+    watch: (wake) => entry.channel.watch(wake),
     whenReachable: (retry) => connection.whenReachable(retry),
     renew: (lease) => connection.requestNow(name, () => lock.renew(caller, lease)),
     release: (keepFor) => connection.request(name, () => ({ held: lock.release(caller, keepFor), listeners: 0 })),

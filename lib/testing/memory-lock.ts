@@ -2,7 +2,7 @@ import { LinkedList } from '../core/base/linked-list.js';
 import type { Outcome } from '../core/contract/claim.js';
 import { nextHolderId } from '../core/contract/holder-id.js';
 import type { LockKind } from '../core/contract/options.js';
-import { MemoryChannel } from '../flight/memory-channel.js';
+import type { MemoryChannel } from '../flight/memory-channel.js';
 import { type Mode } from '../primitives/lock-shape.js';
 import { now } from './memory-clock.js';
 import { Expiries } from './memory-expiries.js';
@@ -16,8 +16,6 @@ export const modeOf = (kind: LockKind) => (kind === 'read' || kind === 'write' ?
 /** One caller of a lock. */
 export class Caller {
   readonly holderId = nextHolderId();
-  /** Each fair waiter has a channel of its own, so that a release wakes only the first. */
-  readonly channel = new MemoryChannel();
   isQueued = false;
   ahead: Caller | undefined;
   behind: Caller | undefined;
@@ -117,7 +115,6 @@ export class MemoryLock {
 
   announce(): void {
     this.channel.announce();
-    this.fairQueue.first?.channel.announce();
   }
 
   private isHeldBy({ holderId }: Caller): boolean {

@@ -24,8 +24,8 @@ function requestsTo(connection: MemoryConnection, entry: MemoryEntry) {
     };
   const read = <T>(step: () => T) => connection.request(entry.name, checked(step));
   const change = <T>(step: () => T) => connection.change(entry.name, checked(step));
-  const claim = (attempt: (lease: number) => Outcome, undo?: () => void): Claim => ({
-    attempt: (lease) => read(() => attempt(lease)).catch(outageOf),
+  const claim = (attempt: (lease: number, willWait: boolean) => Outcome, undo?: () => void): Claim => ({
+    attempt: (lease, willWait) => read(() => attempt(lease, willWait)).catch(outageOf),
     watch: (wake) => entry.channel.watch(wake),
     whenReachable: (retry) => connection.whenReachable(retry),
     abandon: () => Promise.resolve(undo?.()),
@@ -77,7 +77,11 @@ export function memorySemaphore(connection: MemoryConnection, entry: MemoryEntry
     if (value !== undefined) counter.set(0);
     return value ?? 0;
   };
-  return { ...storedPermits(connection, entry), newClaim, drain: () => change(drain) };
+  return {
+    ...storedPermits(connection, entry),
+    sourceOf: (permits) => ({ newClaim: () => newClaim(permits) }),
+    drain: () => change(drain),
+  };
 }
 
 /** `prepare` runs at the start of each attempt, once expired permits are back. */
@@ -89,18 +93,23 @@ export function memoryPermitsClaim(
 ): PermitsClaim & HoldClaim {
   const { name, permits } = entry;
   const ids = Array.from({ length: count }, newPermitId);
-  const attempt = (lease: number): Outcome => {
+  const attempt = (lease: number, willWait: boolean): Outcome => {
     permits.reclaim();
     prepare?.();
     if (entry.outsiders > 0) return HELD_ELSEWHERE;
-    return permits.take(ids, lease) ? { is: 'granted' } : { is: 'refused', retryIn: permits.held.soonest() - now() };
+    // Only permits that a body holds are sure to come back, so only those gather for a large request.
+    const takesTurns = willWait && prepare !== undefined;
+    if ((!takesTurns || permits.isTurnOf(ids)) && permits.take(ids, lease)) return { is: 'granted' };
+    if (takesTurns) permits.waiting.add(ids);
+    return { is: 'refused', retryIn: permits.held.soonest() - now() };
   };
   // A permit whose name has become a lock's is lost.
   const release = () => !entry.lock.isHeld() && permits.release(ids);
+  const abandon = () => (permits.waiting.delete(ids) ? entry.channel.announce() : release());
   const renew = (lease: number) =>
-    !entry.lock.isHeld() && permits.reschedule(ids[0], (expiry) => Math.max(expiry, now() + lease));
+    !entry.lock.isHeld() && ids.every((id) => permits.reschedule(id, (expiry) => Math.max(expiry, now() + lease)));
   return {
-    ...requestsTo(connection, entry).claim(attempt, release),
+    ...requestsTo(connection, entry).claim(attempt, abandon),
     ids,
     renew: (lease) => connection.requestNow(name, () => renew(lease)),
     release: () => connection.request(name, () => ({ held: release(), listeners: 0 })),
@@ -112,7 +121,7 @@ export function memoryExpirableSemaphore(connection: MemoryConnection, entry: Me
   const { permits } = entry;
   return {
     ...storedPermits(connection, entry),
-    newClaim: (count) => memoryPermitsClaim(connection, entry, count),
+    sourceOf: (count) => ({ newClaim: () => memoryPermitsClaim(connection, entry, count) }),
     count: () => read(() => permits.reclaim()),
     acquired: () =>
       read(() => {

@@ -46,7 +46,7 @@ export class MemoryStore implements Store, FlightStore, InspectableStore {
     return memoryLockSource(this.connection, this.server.entry(name), kind);
   }
 
-  permit(name: string, latestTotal: () => PermitTotal): ClaimSource {
+  permit(name: string, latestTotal: () => PermitTotal, weight: number): ClaimSource {
     const entry = this.server.entry(name);
     const prepare = () => {
       const total = latestTotal();
@@ -54,7 +54,7 @@ export class MemoryStore implements Store, FlightStore, InspectableStore {
       total.isStored = true;
       if (this.counterTtl !== undefined) entry.permits.setIdleTtl(this.counterTtl);
     };
-    return { newClaim: () => memoryPermitsClaim(this.connection, entry, 1, prepare) };
+    return { newClaim: () => memoryPermitsClaim(this.connection, entry, weight, prepare) };
   }
 
   parking(kind: ParkedKind, name: string, parkedId: string): Parking {

@@ -1,5 +1,6 @@
 import { checkName, resolveOptions } from '../config/call-options.js';
 import { Busy } from '../core/contract/busy.js';
+import { nextHolderId } from '../core/contract/holder-id.js';
 import type { Store } from '../core/contract/store.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import { checkLeaseTime, readTicket, spent } from './ticket.js';
@@ -18,7 +19,8 @@ export async function renew(
 
   const since = coordinator.clock.now();
   const request = { options, since, deadline: since + options.waitTime };
-  const grant = await coordinator.enqueue({ name, kind: 'ticket', source }, request).outcome;
+  // A queue of its own, since one ticket's answer says nothing of another's.
+  const grant = await coordinator.enqueue({ name, kind: 'ticket', variant: nextHolderId(), source }, request).outcome;
   if (grant instanceof Busy) throw grant.toError();
   return { name, token: grant.token };
 }

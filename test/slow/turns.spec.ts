@@ -66,7 +66,7 @@ for (const [where, start] of Object.entries({ 'one server': startSingle, 'a clus
       const spy = world.redis.duplicate();
       world.cleanups.push(() => spy.disconnect());
       await spy
-        .on('pmessage', (_, channel, text) => text === 'turn' && called.push(channel.slice(-12)))
+        .on('pmessage', (_, channel, text) => text === 'turn' && called.push(channel.split('}:')[1]))
         .psubscribe(`*${world.name}*`);
       await held.unlock();
       const handle = await waiting;
@@ -87,53 +87,20 @@ describe('processes on a server that refuses pub/sub', () => {
 
   /** A client that has found out that it cannot listen, and its lock, which another holds. */
   async function deafWaiter(world) {
-    const held = await (await world.client()).getLock(world.name).lock({ leaseTime: 60_000 });
-    const proxy = world.proxy();
-    const client = await world.client({ proxy });
+    await (await world.client()).getLock(world.name).lock({ leaseTime: 60_000 });
+    const client = await world.client();
     await client.engine.monitor.stop();
-    client.engine.coordinator.pollInterval = 50;
+    client.engine.coordinator.pollInterval = Infinity;
     const lock = client.getLock(world.name);
     await until(async () => (await lock.tryLock({ waitTime: 50 }), !client.engine.store.transport.canListen));
     await untilInQueue(world, 0);
-    return { held, proxy, lock };
+    return lock;
   }
 
-  /** Gives the lock to a new holder with no gap, as a busy rival does between two polls. */
-  async function passOn({ redis, name }) {
-    const [holder] = await redis.hkeys(name);
-    await redis.multi().hset(name, `1${holder}`, 1).hdel(name, holder).exec();
-  }
-
-  it('wait out one long hold outside the queue, where they would have to ask often', async (world) => {
-    const { held, proxy, lock } = await deafWaiter(world);
-    const before = proxy.requests;
+  it('take a place, and look often enough to catch a turn of the usual length', async (world) => {
+    const lock = await deafWaiter(world);
     const waiting = lock.withLock(() => 'entered');
-    await until(() => proxy.requests > before + 10);
-    expect(await queueOf(world)).toEqual([]);
-    await held.unlock();
-    expect(await waiting).toBe('entered');
-  });
-
-  it('join the queue once they are passed over, although no caller stays for long', async (world) => {
-    const { proxy, lock } = await deafWaiter(world);
-    const calls = [];
-    await until(async () => {
-      const giveUp = new AbortController();
-      calls.at(-1)?.giveUp.abort();
-      calls.push({ giveUp, ended: lock.lock({ signal: giveUp.signal }).catch(() => undefined) });
-      await passOn(world);
-      const before = proxy.requests;
-      await until(() => proxy.requests > before + 1);
-      return (await queueOf(world)).length === 1;
-    });
-    calls.at(-1).giveUp.abort();
-    await Promise.all(calls.map(({ ended }) => ended));
-  });
-
-  it('get a turn of the usual length when they first join', async (world) => {
-    const { lock } = await deafWaiter(world);
-    const waiting = lock.withLock(() => 'entered');
-    await until(async () => (await passOn(world), (await queueOf(world)).length === 1));
+    await untilInQueue(world, 1);
     const [, place] = await world.redis.zrange(`redisson_turns:{${world.name}}`, 0, 0, 'WITHSCORES');
     // A quarter would mark it as slow, and if it died the lock would lie unused for a second.
     expect(place).toBe('0');
@@ -155,7 +122,7 @@ describe('a client that came too late for its turn', () => {
   it('gets a longer one next time', async (world) => {
     const [near, far] = await times(2, async () => (await world.client()).engine.store.lock('plain', world.name));
     const turn = `redisson_turn:{${world.name}}`;
-    const waiter = far.newClaim();
+    const waiter = far.newClaim(far.newPlace({ count: 1, attemptsInFlight: 0, wake: () => undefined }));
     const lengthOfNextTurn = async () => {
       const holder = near.newClaim();
       await holder.attempt(30_000, false);

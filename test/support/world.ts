@@ -107,7 +107,7 @@ export class World {
   async stopPolling(client, ms = 15_000) {
     client.engine.coordinator.pollInterval = Infinity;
     const isAsleep = ({ status, isListening, attemptsInFlight, asksIn }) =>
-      status === 'held-here' || (isListening && attemptsInFlight === 0 && asksIn > ms);
+      status === 'held' || (isListening && attemptsInFlight === 0 && asksIn > ms);
     await until(() => {
       const { queues } = stateOf(client);
       return queues.length > 0 && queues.every(isAsleep);

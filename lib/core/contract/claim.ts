@@ -5,17 +5,16 @@ import { isOutage, type RedisUnavailableError } from './errors.js';
 /** How an attempt ended. `retryIn` is when the obstacle will end by itself, which no message announces. */
 export type Outcome =
   // The lease counts from `sentAt`, which is given if the request may have queued in this process.
-  | { readonly is: 'granted'; readonly sentAt?: number; readonly token?: number }
+  // With `leavesNoRoom`, the callers behind need not ask until they are woken.
+  | { readonly is: 'granted'; readonly sentAt?: number; readonly token?: number; readonly leavesNoRoom?: boolean }
   // A grant that cannot be trusted. Whoever made the attempt must abandon the claim.
   | { readonly is: 'handed-back'; readonly why: 'late' | 'no-replica' }
-  | { readonly is: 'refused'; readonly holder?: string; readonly retryIn?: number; readonly queued?: Queued }
+  | { readonly is: 'refused'; readonly holder?: string; readonly retryIn?: number }
   // Nobody holds it, but somebody else goes first.
-  | { readonly is: 'not-our-turn'; readonly retryIn?: number; readonly queued?: Queued }
+  | { readonly is: 'not-our-turn'; readonly retryIn?: number }
   // Its caller no longer wants a grant, so this says nothing of the name.
   | { readonly is: 'not-needed' }
   | { readonly is: 'outage'; readonly error: RedisUnavailableError };
-
-export type Granted = Extract<Outcome, { is: 'granted' }>;
 
 export const NOT_NEEDED: Outcome = { is: 'not-needed' };
 
@@ -25,33 +24,13 @@ export function outageOf(error: unknown): Outcome {
   throw error;
 }
 
-/** The client has a place in the name's queue of processes, which decides whose turn it is to ask. */
-export interface Queued {
-  readonly turns: Turns;
-  readonly behind:
-    | 'turn' // The lock is free, and another client has been called to take it.
-    | 'holder' // A holder whose release calls the next client.
-    | 'outsider'; // A holder that knows nothing of the queue, such as Java, and only announces its release.
-}
-
-/** One client's side of that queue. */
-export interface Turns {
-  /** Calls `wake` once listening has begun, and then with how soon the client's turn may come. Returns a way to stop. */
-  watch(wake: (ms?: number) => void): () => void;
-  /** Gives up any place or turn, and has the next in the queue watch over a turn that is under way. */
-  leave(): Promise<void>;
-}
-
 export interface Released {
   /** False if the hold was already gone. */
   readonly held: boolean;
   /** How many clients heard the release and will race for the lock. 0 if a queue decides who is next. */
   readonly listeners: number;
-  /** Set if another client has been called, and the releaser has not joined the queue. */
-  readonly calledNext?: Turns;
-  /** These two are as in a refusal, for a releaser that has joined the back of the queue. */
-  readonly queued?: Queued;
-  readonly retryIn?: number;
+  /** What an attempt would be told now, if the release has already found that out for the callers behind. */
+  readonly next?: Outcome;
 }
 
 /** `text` is what a message said. */
@@ -62,10 +41,10 @@ export interface Claim {
   /** The share of a lease to write off for servers' clocks running at different rates. */
   readonly drift?: number;
   /**
-   * `willWait` says that the caller will ask again, so a place in a queue is worth taking. `timesPassedOver` is how
-   * often this client has seen the name go to somebody else since it last had it.
+   * `willWait` says that the caller will ask again, so a place in a queue is worth taking. `isLastTry` says that a
+   * caller in its wait queue is out of time, and must not be told that a free name is busy.
    */
-  attempt(lease: number, willWait: boolean, timesPassedOver?: number): Promise<Outcome>;
+  attempt(lease: number, willWait: boolean, isLastTry?: boolean): Promise<Outcome>;
   /** The caller has gone, so an attempt that has not left this process need not. */
   withdraw?(): void;
   /** Calls `wake` once listening has begun, and whenever an attempt may now succeed. Returns a way to stop. */
@@ -101,8 +80,33 @@ export interface LockState {
   readonly holder?: string;
 }
 
+/** One wait queue's callers, as its place sees them. */
+export interface Callers {
+  readonly count: number;
+  readonly attemptsInFlight: number;
+  /** Has the first of them ask again within `ms`. */
+  wake(ms: number): void;
+}
+
+/** Where one wait queue stands among other processes, and how it hears that it should ask again. */
+export interface Place {
+  /** Other processes want the name too. */
+  readonly isContended: boolean;
+  /** The store has confirmed its subscriptions. */
+  readonly isListening: boolean;
+  /** The callers are going to sleep, with this claim first among them. */
+  listen(head: Claim): void;
+  /** Nobody waits, though somebody may again soon. Gives the request that says so, if one is needed. */
+  leave(): Promise<void> | undefined;
+  /** Stops listening. The place can be used again. */
+  close(): void;
+}
+
 export interface ClaimSource<C extends Claim = HoldClaim> {
-  newClaim(): C;
+  /** Without it, a wait queue listens with its first claim's `watch`. */
+  newPlace?(callers: Callers): Place;
+  /** `place` is that of the caller's wait queue, and so was made by a source of the same sort. */
+  newClaim(place?: Place): C;
 }
 
 /** One named lock in a store. */

@@ -23,6 +23,7 @@ export function shownKindOf(ref: { readonly kind: WaitKind; readonly namespace?:
 /** What a grant means for the callers that wait behind it. */
 export type Sharing =
   | 'exclusive' // They wait for its release.
+  | 'in-order' // So do they, but the store keeps their order, so each asks as it comes.
   | 'together' // They can all have one too.
   | 'counted'; // Some of them may be able to have one.
 
@@ -30,8 +31,8 @@ interface Traits {
   /** Kinds of one family may share a name. */
   readonly family: string;
   readonly sharing: Sharing;
-  /** Kinds with the same value wait in one queue. With none, each caller has a queue to itself. */
-  readonly queue?: string;
+  /** Kinds with the same value wait in one queue. */
+  readonly queue: string;
   /** With no `leaseTime` it never expires, and so needs no watchdog. */
   readonly lasting?: true;
 }
@@ -39,7 +40,7 @@ interface Traits {
 export const TRAITS: Record<WaitKind, Traits> = {
   plain: { family: 'mutex', sharing: 'exclusive', queue: 'mutex' },
   fenced: { family: 'mutex', sharing: 'exclusive', queue: 'mutex' },
-  fair: { family: 'mutex', sharing: 'exclusive' },
+  fair: { family: 'mutex', sharing: 'in-order', queue: 'fair' },
   read: { family: 'read-write', sharing: 'together', queue: 'read' },
   write: { family: 'read-write', sharing: 'exclusive', queue: 'write' },
   red: { family: 'red', sharing: 'exclusive', queue: 'red' },
@@ -47,7 +48,7 @@ export const TRAITS: Record<WaitKind, Traits> = {
   semaphore: { family: 'semaphore', sharing: 'counted', queue: 'semaphore', lasting: true },
   'expirable-semaphore': { family: 'permit', sharing: 'counted', queue: 'expirable', lasting: true },
   latch: { family: 'latch', sharing: 'together', queue: 'latch', lasting: true },
-  ticket: { family: 'ticket', sharing: 'together' },
+  ticket: { family: 'ticket', sharing: 'together', queue: 'ticket' },
 };
 
 /** What each renewal asks for, or the fixed lease. `Infinity` for what never expires. */

@@ -12,7 +12,7 @@ export interface Store {
   readonly presence: PresenceStore;
   lock(kind: LockKind, name: string): LockSource;
   /** Permits of an expirable semaphore that are held like locks. Each attempt carries the `latestTotal`. */
-  permit(name: string, latestTotal: () => PermitTotal): ClaimSource;
+  permit(name: string, latestTotal: () => PermitTotal, weight: number): ClaimSource;
   parking(kind: ParkedKind, name: string, parkedId: string): Parking;
   semaphore(name: string): StoredSemaphore;
   expirableSemaphore(name: string): StoredExpirableSemaphore;
@@ -47,7 +47,7 @@ export interface StoredPermits extends StoredCounter {
 }
 
 export interface StoredSemaphore extends StoredPermits {
-  newClaim(permits: number): Claim;
+  sourceOf(permits: number): ClaimSource<Claim>;
   drain(): Promise<number>;
 }
 
@@ -56,7 +56,7 @@ export interface PermitsClaim extends Claim {
 }
 
 export interface StoredExpirableSemaphore extends StoredPermits {
-  newClaim(permits: number): PermitsClaim;
+  sourceOf(permits: number): ClaimSource<PermitsClaim>;
   /** All or none. */
   release(ids: readonly string[]): Promise<boolean>;
   acquired(): Promise<number>;

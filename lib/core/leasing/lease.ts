@@ -58,6 +58,7 @@ interface Leased {
   readonly name: string;
   readonly kind: HoldKind;
   readonly namespace?: Namespace;
+  readonly weight?: number;
   readonly work?: WaitGroup;
 }
 

@@ -8,7 +8,7 @@ import type { CoreSettings } from '../contract/settings.js';
 import type { Lease, LeaseHost } from '../leasing/lease.js';
 import { LeaseIndex } from '../leasing/lease-index.js';
 import { Watchdog } from '../leasing/watchdog.js';
-import { POLL_INTERVAL } from '../waiting/pacing.js';
+import { POLL_INTERVAL } from '../waiting/machine.js';
 import { QueueTable } from '../waiting/queue-table.js';
 import type { QueuedWaiter, Waitable } from '../waiting/queued-waiter.js';
 import type { QueueHost, QueueView } from '../waiting/wait-queue.js';

@@ -42,6 +42,18 @@ export function conflictOf(held: HoldKind, hasToken: boolean, { kind, name }: Lo
   );
 }
 
+/** A nested call reuses its scope's permits. Waiting for more while holding some could deadlock. */
+export function excessOf(
+  { weight: held = 1 }: Pick<LockRef, 'weight'>,
+  { name, weight = 1 }: LockRef,
+): LockConflictError | undefined {
+  if (weight <= held) return undefined;
+  return new LockConflictError(
+    `Cannot take ${weight} permits of ${quote(name)} inside a hold of ${held}. Give the outer call the larger weight.`,
+    { lockName: name },
+  );
+}
+
 /** Of two ways to take one lock, the one that serves for both: write over read, and fenced over plain. */
 function strongerOf<T extends LockRef>(a: T, b: T): T {
   if (!conflictOf(a.kind, a.kind === 'fenced', b)) return a;

@@ -1,5 +1,5 @@
 import type { WaitGroup } from '../base/wait-group.js';
-import type { Claim, ClaimSource } from '../contract/claim.js';
+import type { Claim, ClaimSource, Place } from '../contract/claim.js';
 import { canHandOff, type Namespace, type WaitKind } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
 import type { Grant } from '../leasing/lease.js';
@@ -13,12 +13,15 @@ export interface Waitable<C extends Claim> {
   readonly source: ClaimSource<C>;
   /** Tells apart those of one name and kind that must not share a queue. */
   readonly variant?: string;
+  /** How many permits it takes, if that can be more than one. Each weight has a queue of its own. */
+  readonly weight?: number;
   /** Where its requests and holds are counted, if other clients than its own must stay open for them. */
   readonly work?: WaitGroup;
 }
 
 /** What a waiter needs of its queue. */
 interface WaiterHost<C extends Claim> {
+  readonly place: Place;
   leave(waiter: QueuedWaiter<C>): void;
   expire(waiter: QueuedWaiter<C>): void;
 }
@@ -38,12 +41,16 @@ export class QueuedWaiter<C extends Claim> extends Waiter<Grant<C>> {
   isCounted = false;
   /** Since when its grants have come too late for its lease. */
   lateSince: number | undefined;
+  /** Why its last grant is being given back, while that lasts. */
+  handingBack: 'late' | 'no-replica' | undefined;
   private ownClaim: C | undefined;
 
   constructor(
     private readonly queue: WaiterHost<C>,
     readonly ref: Waitable<C>,
     request: LockRequest,
+    /** Counts up in the order of arrival. */
+    readonly number: number,
   ) {
     super(request);
   }
@@ -63,7 +70,7 @@ export class QueuedWaiter<C extends Claim> extends Waiter<Grant<C>> {
 
   /** Kept from one attempt to the next, since it may hold a place in Redis's queue. */
   get claim(): C {
-    return (this.ownClaim ??= this.ref.source.newClaim());
+    return (this.ownClaim ??= this.ref.source.newClaim(this.queue.place));
   }
 
   /** Makes the claim, if there is one, the caller's to hold or abandon. */

@@ -1,34 +1,28 @@
 import { Alarm } from '../base/clock.js';
-import { LinkedList } from '../base/linked-list.js';
-import { quote } from '../base/text.js';
 import type { WaitGroup } from '../base/wait-group.js';
-import { Busy, LONG_WAIT } from '../contract/busy.js';
-import type { Claim, Outcome, Queued, Released } from '../contract/claim.js';
-import { RedisUnavailableError } from '../contract/errors.js';
-import { leaseToAskFor, type Sharing } from '../contract/kinds.js';
+import { type Callers, type Claim, NOT_NEEDED, type Outcome, type Place, type Released } from '../contract/claim.js';
+import { leaseToAskFor, TRAITS } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
-import type { CoreSettings } from '../contract/settings.js';
-import type { Log } from '../base/log.js';
 import { type Grant, usableUntil } from '../leasing/lease.js';
-import { Listener } from './listener.js';
-import { Pacing, type PacingHost } from './pacing.js';
-import type { WaiterCounts } from './waiter-counts.js';
+import { ChannelPlace } from './channel-place.js';
+import { ExclusiveMachine } from './exclusive.js';
+import { type Effects, type Machine, nextRetry } from './machine.js';
 import { QueuedWaiter, type Waitable } from './queued-waiter.js';
+import { SharedMachine } from './shared.js';
+import { type ListHost, WaitList } from './wait-list.js';
 
 /** What a wait queue needs of its client. */
-export interface QueueHost extends PacingHost {
-  readonly settings: CoreSettings;
-  readonly log: Log;
+export interface QueueHost extends ListHost {
+  readonly pollInterval: number;
   /** Shutdown waits for what is counted here. */
   readonly work: WaitGroup;
-  readonly waiterCounts: WaiterCounts;
   readonly closed: boolean;
 }
 
 /** A queue's state, for tests. */
 export interface QueueView {
   readonly name: string;
-  readonly status: Status<Claim>['is'];
+  readonly status: string;
   /** The store has confirmed its subscriptions. */
   readonly isListening: boolean;
   readonly attemptsInFlight: number;
@@ -36,146 +30,62 @@ export interface QueueView {
   readonly asksIn: number;
 }
 
-/** What this client last learnt about the name. */
-type Status<C extends Claim> =
-  | { readonly is: 'unknown' }
-  // An exclusive hold by this client. `verifyAt` is set once somebody waits behind it.
-  | { readonly is: 'held-here'; readonly grant: Grant<C>; verifyAt?: number }
-  | { readonly is: 'releasing'; readonly grant: Grant<C>; readonly since: number }
-  // Free as far as is known, but it is not this client's turn.
-  | { readonly is: 'queued' }
-  // In Redis's queue a client hears only of its own turn, so it cannot vouch for the holder past `knownUntil`.
-  | { readonly is: 'busy'; readonly busy: Busy; readonly knownUntil: number }
-  | { readonly is: 'unreachable'; readonly error: RedisUnavailableError; readonly since: number };
-
-const UNKNOWN = { is: 'unknown' } as const;
-const QUEUED = { is: 'queued' } as const;
-
 /** How long a contended queue outlives its last caller. One who comes straight back then need not subscribe again. */
 const LINGER = 100;
 
+const LATE: Outcome = { is: 'handed-back', why: 'late' };
+
 /**
- * The wait loop: this client's callers for one name. While the name is busy only the head asks Redis, and the
- * others take its answer for theirs. Every event ends in `advance`, which picks the next step.
+ * The wait loop: this client's callers for one name. It makes their attempts and owns the alarm, and its machine decides
+ * when. Every event ends in `advance`.
  */
-export class WaitQueue<C extends Claim> {
-  private readonly waiters = new LinkedList<QueuedWaiter<C>>();
-  private readonly pacing: Pacing;
-  private status: Status<C> = UNKNOWN;
-  private alarm: Alarm | undefined;
-  /** Out of time, but it is not yet known whether the name is busy or Redis is down. */
-  private overdue: Set<QueuedWaiter<C>> | undefined;
-  /** Callers are queueing, so a newcomer may not ask ahead of them. */
-  private blocked = false;
-  /** Grants since the head last asked, to callers with a backlog behind them. */
-  private recentGrants = 0;
+export class WaitQueue<C extends Claim> implements Callers, Effects {
+  readonly name: string;
+  readonly place: Place;
+  attemptsInFlight = 0;
+  private readonly waiters: WaitList<C>;
+  private readonly machine: Machine;
+  /** This client's exclusive hold, until its release is answered. */
+  private grant: Grant<C> | undefined;
   /** Their latest attempt failed in an outage. It may have been granted, and only they can find that out. */
   private unanswered: Set<QueuedWaiter<C>> | undefined;
-  /** Who was in the way when Redis last refused, and how often that has changed since the last grant. */
-  private lastHolder: string | undefined;
-  private timesPassedOver = 0;
-  private attemptsInFlight = 0;
+  private alarm: Alarm | undefined;
   private cancelRetry: (() => void) | undefined;
-  private listener: Listener | undefined;
-  private advancing = false;
-  /** Other processes want the name too. */
-  private isContended = false;
   private lingersUntil: number | undefined;
-  private warned = false;
+  private isAdvancing = false;
 
   constructor(
     private readonly host: QueueHost,
     /** Where callers find it, under `key`. */
-    private readonly table: Map<unknown, unknown>,
-    private readonly key: unknown,
-    readonly name: string,
-    private readonly sharing: Sharing,
+    private readonly table: Map<string, unknown>,
+    private readonly key: string,
+    { name, kind, source }: Waitable<C>,
   ) {
-    this.pacing = new Pacing(host);
+    const { sharing } = TRAITS[kind];
+    this.name = name;
+    this.waiters = new WaitList(host, name);
+    this.machine = sharing === 'exclusive' ? new ExclusiveMachine(this) : new SharedMachine(this, sharing);
+    this.place = source.newPlace?.(this) ?? new ChannelPlace(this);
   }
 
-  join(ref: Waitable<C>, request: LockRequest): QueuedWaiter<C> {
-    const { clock } = this.host;
-    const waiter = new QueuedWaiter(this, ref, request);
-    this.waiters.push(waiter);
-    this.lingersUntil = undefined;
-    if (this.status.is === 'held-here') this.status.grant.lease?.check();
-    this.host.waiterCounts.limit(waiter);
-    if (this.sharing !== 'exclusive' && (!this.blocked || request.options.waitTime === 0)) this.ask(waiter);
-    if (waiter.deadline !== Infinity && waiter.deadline <= clock.now()) this.expire(waiter);
-    else this.advance();
-    // The deadline cannot cut a first attempt short, so the timer can wait for its answer.
-    if (!waiter.isAsking) this.beginWait(waiter);
-    return waiter;
-  }
-
-  leave(waiter: QueuedWaiter<C>): void {
-    this.waiters.remove(waiter);
-    this.overdue?.delete(waiter);
-    this.unanswered?.delete(waiter);
-    this.host.waiterCounts.remove(waiter);
-    if (!waiter.isAsking) this.abandon(waiter);
-    this.advance();
-  }
-
-  expire(waiter: QueuedWaiter<C>): void {
-    if (this.dismiss(waiter)) return;
-    (this.overdue ??= new Set()).add(waiter);
-    if (this.sharing !== 'exclusive' && !waiter.isAsking) this.ask(waiter);
-    this.advance();
-  }
-
-  rejectAll(makeError: (name: string) => Error): void {
-    for (const waiter of this.waiters.toArray().reverse()) waiter.reject(makeError(this.name));
-    this.advance();
-  }
-
-  /** Passes a hold straight to the next waiter, if its options allow and this process's slice is not over. */
-  handOff(grant: Grant<C>): boolean {
-    const next = this.waiters.first;
-    if (!this.isHeldBy(grant) || !next?.canHandOff || !this.pacing.allowHandOff()) return false;
-    next.resolve(grant);
-    return true;
-  }
-
-  /** Answers whether callers are waiting behind the hold. */
-  beginRelease(grant: Grant<C>): boolean {
-    if (!this.isHeldBy(grant)) return false;
-    this.status = { is: 'releasing', grant, since: this.host.clock.now() };
-    this.pacing.suspend();
-    return this.waiters.first !== undefined;
-  }
-
-  /** The hold has been `released`, or else lost. */
-  vacate(grant: Grant<C>, released?: Released): void {
-    if (!this.isHeldBy(grant)) return;
-    const listeners = released?.listeners ?? 0;
-    this.isContended ||= listeners > 0 || released?.calledNext !== undefined;
-    if (released?.calledNext) (this.listener ??= new Listener(this)).calledNext(released.calledNext);
-    this.status = UNKNOWN;
-    if (released?.queued) {
-      this.noteQueued(released.queued);
-      this.pacing.refused(released.retryIn);
-    } else {
-      this.pacing.released(listeners);
-    }
-    this.advance();
-  }
-
-  onRelease(): void {
-    this.pacing.askNow();
-    this.advance();
-  }
-
-  onTurn(ms: number): void {
-    // The holder that was seen has released.
-    if (this.status.is === 'busy') this.status = QUEUED;
-    this.pacing.askWithin(ms);
-    this.advance();
+  get count(): number {
+    return this.waiters.count;
   }
 
   get hasWaiters(): boolean {
-    return this.waiters.first !== undefined;
+    return this.count > 0;
+  }
+
+  get hasOverdue(): boolean {
+    return this.waiters.hasOverdue;
+  }
+
+  get isHeadAsking(): boolean {
+    return this.waiters.first?.isAsking === true;
+  }
+
+  get pollInterval(): number {
+    return this.host.pollInterval;
   }
 
   all(): QueuedWaiter<C>[] {
@@ -183,242 +93,205 @@ export class WaitQueue<C extends Claim> {
   }
 
   view(): QueueView {
-    const { name, status, attemptsInFlight, pacing, host } = this;
-    const isListening = this.listener?.isListening ?? false;
-    return { name, status: status.is, isListening, attemptsInFlight, asksIn: pacing.dueAt - host.clock.now() };
+    const { name, machine, place, attemptsInFlight } = this;
+    const asksIn = machine.dueAt - this.host.clock.now();
+    return { name, status: machine.state, isListening: place.isListening, attemptsInFlight, asksIn };
   }
 
-  private isHeldBy(grant: Grant<C>): boolean {
-    return 'grant' in this.status && this.status.grant === grant;
+  // What callers and messages do.
+
+  join(ref: Waitable<C>, request: LockRequest): QueuedWaiter<C> {
+    const { waiters, machine } = this;
+    const waiter = new QueuedWaiter(this, ref, request, ++waiters.arrivals);
+    waiters.add(waiter);
+    this.lingersUntil = undefined;
+    this.grant?.lease?.check();
+    if (machine.state === 'held') waiters.noteLocalHolder();
+    if (machine.letsNewcomerAsk(request.options.waitTime > 0)) this.attempt(waiter, false);
+    else if (waiter.deadline <= request.since) waiters.timeOut(waiter);
+    this.advance();
+    // The deadline cannot cut a first attempt short, so the timer can wait for its answer.
+    if (waiter.isAsking || waiter.settled) return waiter;
+    waiters.keepWaiting(waiter);
+    if (waiters.hasOverdue) this.advance();
+    return waiter;
   }
 
-  private beginWait(waiter: QueuedWaiter<C>): void {
-    if (waiter.settled || this.overdue?.has(waiter)) return;
-    this.host.waiterCounts.add(waiter);
-    waiter.watchDeadline(this.host.clock);
+  leave(waiter: QueuedWaiter<C>): void {
+    this.waiters.delete(waiter);
+    this.unanswered?.delete(waiter);
+    if (!waiter.isAsking) void this.abandon(waiter);
+    this.advance();
   }
 
-  private advance(): void {
-    if (this.advancing) return;
-    this.advancing = true;
-    this.dismissOutlasted();
+  expire(waiter: QueuedWaiter<C>): void {
+    this.waiters.timeOut(waiter);
+    this.advance();
+  }
+
+  rejectAll(makeError: (name: string) => Error): void {
+    for (const waiter of this.all().reverse()) waiter.reject(makeError(this.name));
+    this.advance();
+  }
+
+  wake(ms: number): void {
+    this.machine.woken(this.host.clock.now() + ms);
+    this.advance();
+  }
+
+  // What a lease does.
+
+  /** Passes a hold straight to the head, if its options allow and this process's slice is not over. */
+  handOff(grant: Grant<C>): boolean {
     const head = this.waiters.first;
-    if (!head) this.rest();
-    else if (this.status.is === 'held-here') this.awaitHolder(head, this.status);
-    else if (this.status.is !== 'releasing') this.awaitRedis(head);
-    this.advancing = false;
+    if (!head?.canHandOff || !this.machineHolding(grant)?.allowHandOff(this.host.clock.now())) return false;
+    head.resolve(grant);
+    return true;
+  }
+
+  /** Answers whether callers are waiting behind the hold. */
+  beginRelease(grant: Grant<C>): boolean {
+    const machine = this.machineHolding(grant);
+    machine?.releasing();
+    return machine !== undefined && this.hasWaiters;
+  }
+
+  /** The hold has been `released`, or else lost. */
+  vacate(grant: Grant<C>, released?: Released): void {
+    const machine = this.machineHolding(grant);
+    if (!machine) return;
+    this.grant = undefined;
+    this.waiters.forgetObstacle();
+    machine.vacated(released, this.host.clock.now());
+    this.advance();
+  }
+
+  // What the machine does.
+
+  ask(count: number): boolean {
+    let next = this.waiters.first;
+    for (; next && count > 0; next = next.behind) {
+      if (next.isAsking) continue;
+      this.attempt(next, this.hasOverdue);
+      count--;
+    }
+    return next !== undefined;
+  }
+
+  listen(): void {
+    this.place.listen((this.waiters.first as QueuedWaiter<C>).claim);
+  }
+
+  verifyHold(): void {
+    const { grant } = this;
+    void Promise.resolve().then(() => grant?.lease?.verify());
+    this.waiters.warnOfLongWait();
   }
 
   /** Most queues never wait, so the alarm is made on first use. */
-  private advanceBy(time: number): void {
+  wakeAt(time: number): void {
     if (time !== Infinity) (this.alarm ??= new Alarm(() => this.advance(), this.host.clock)).ringBy(time);
   }
 
-  /** The local holder's key can vanish unannounced, so it is checked as often as Redis would be asked. */
-  private awaitHolder(head: QueuedWaiter<C>, held: Status<C> & { is: 'held-here' }): void {
-    const time = this.host.clock.now();
-    if (held.verifyAt !== undefined && time >= held.verifyAt) {
-      held.verifyAt = undefined;
-      void Promise.resolve().then(() => held.grant.lease?.verify());
-      this.warnOfLongWait(head, Busy.locally(this.name));
+  rest(): void {
+    const { host, place } = this;
+    const leaving = place.leave();
+    if (leaving) host.work.track(leaving);
+    this.stopAwaitingRecovery();
+    if (place.isContended && !host.closed) {
+      const time = host.clock.now();
+      if (time < (this.lingersUntil ??= time + LINGER)) return this.wakeAt(this.lingersUntil);
     }
-    this.advanceBy((held.verifyAt ??= time + this.host.pollInterval));
+    this.lingersUntil = undefined;
+    this.alarm?.cancel();
+    place.close();
+    if (!this.grant && this.table.get(this.key) === this) this.table.delete(this.key);
   }
 
-  private awaitRedis(head: QueuedWaiter<C>): void {
-    this.advanceBy(this.outageLimit(head));
-    if (this.sharing === 'exclusive' ? this.attemptsInFlight > 0 : head.isAsking) return;
-    if (this.pacing.dueAt <= this.host.clock.now() || this.overdue?.size) {
-      this.askFrom(head);
-      return;
-    }
-    (this.listener ??= new Listener(this)).listen(head.claim);
-    this.advanceBy(this.pacing.dueAt);
+  private advance(): void {
+    if (this.isAdvancing) return;
+    this.isAdvancing = true;
+    this.wakeAt(this.waiters.dismissOutlasted());
+    this.machine.advance(this.host.clock.now());
+    this.isAdvancing = false;
   }
 
-  /** While grants keep coming, each round asks for twice as many, so that a backlog drains quickly. */
-  private askFrom(head: QueuedWaiter<C>): void {
-    let room = Math.max(2 * this.recentGrants, 1);
-    let next: QueuedWaiter<C> | undefined = head;
-    for (; next && room > 0; next = next.behind, room--) if (!next.isAsking) this.ask(next);
-    if (!next && this.recentGrants > 0) this.blocked = false;
-    this.recentGrants = 0;
-  }
+  // One attempt.
 
-  private ask(waiter: QueuedWaiter<C>): void {
+  private attempt(waiter: QueuedWaiter<C>, isLastTry: boolean): void {
     const { clock, settings } = this.host;
+    const { arrivals } = this.waiters;
     const lease = leaseToAskFor(waiter.ref.kind, waiter.request.options, settings);
-    const sentAt = clock.now();
-    // Busy must mean that a holder was seen, so a wait's last attempt takes a free lock whoever's turn it is.
-    const willWait = sentAt < waiter.deadline && !(this.sharing === 'exclusive' && this.overdue?.size);
+    const askedAt = clock.now();
     waiter.phase = waiter.phase === 'new' ? 'first-attempt' : 'later-attempt';
     this.attemptsInFlight++;
     this.workOf(waiter).begin();
-    this.pacing.suspend();
     this.unanswered?.delete(waiter);
     this.stopAwaitingRecovery();
-    waiter.claim.attempt(lease, willWait, this.timesPassedOver).then(
-      (answer) => {
-        if (answer.is === 'outage') {
-          this.onFailed(waiter, answer.error, sentAt);
-          return this.conclude(waiter);
-        }
-        const isGrant = answer.is === 'granted' || answer.is === 'handed-back';
-        if (isGrant) this.onGranted(waiter, answer, (answer.is === 'granted' && answer.sentAt) || sentAt, lease);
-        else if (answer.is === 'not-needed') this.pacing.askNow();
-        else this.onRefused(waiter, answer);
-        // It asked on behalf of an overdue caller, and so has yet to join Redis's queue.
-        if (!isGrant && !willWait && sentAt < waiter.deadline) this.pacing.askNow();
-        this.conclude(waiter);
-      },
+    waiter.claim.attempt(lease, askedAt < waiter.deadline, isLastTry).then(
+      (outcome) => this.conclude(waiter, outcome, askedAt, lease, arrivals),
       (error: unknown) => {
-        this.status = UNKNOWN;
-        this.pacing.askNow();
         waiter.reject(error);
-        this.conclude(waiter);
+        this.conclude(waiter, NOT_NEEDED, askedAt, lease, arrivals);
       },
     );
   }
 
-  /** The steps after any answer. */
-  private conclude(waiter: QueuedWaiter<C>): void {
-    const { clock } = this.host;
-    waiter.phase = 'answered';
-    if (waiter.settled) this.abandon(waiter);
-    else {
-      this.host.waiterCounts.limit(waiter);
-      if (waiter.deadline <= clock.now() && !this.dismiss(waiter)) (this.overdue ??= new Set()).add(waiter);
-      this.beginWait(waiter);
-    }
-    // In other queues each of them asks for itself.
-    if (this.overdue && this.sharing === 'exclusive') for (const late of [...this.overdue]) this.dismiss(late);
-    if (this.unanswered && this.status.is !== 'unreachable') for (const each of [...this.unanswered]) this.ask(each);
+  private conclude(waiter: QueuedWaiter<C>, outcome: Outcome, askedAt: number, lease: number, arrivals: number): void {
+    const { waiters } = this;
+    const time = this.host.clock.now();
+    const sentAt = (outcome.is === 'granted' && outcome.sentAt) || askedAt;
+    if (outcome.is === 'granted' && waiter.settled) outcome = NOT_NEEDED;
+    else if (outcome.is === 'granted' && time >= usableUntil(sentAt, lease, waiter.claim)) outcome = LATE;
+
+    this.isAdvancing = true;
     this.attemptsInFlight--;
+    waiter.phase = 'answered';
+    this.machine.answered(outcome, sentAt, time);
+    waiters.note(outcome, sentAt, arrivals);
+    if (outcome.is === 'granted') this.admit(waiter, outcome.token, sentAt);
+    else if (outcome.is === 'outage') this.awaitRecovery(waiter);
+    else if (outcome.is === 'handed-back') this.handBack(waiter, outcome.why, sentAt);
+    else waiter.lateSince = undefined;
+
+    if (waiter.settled) void this.abandon(waiter);
+    else waiters.keepWaiting(waiter);
+    waiters.dismissOverdue();
+    if (this.unanswered && !waiters.isInOutage) for (const each of this.unanswered) this.attempt(each, false);
+    this.isAdvancing = false;
     this.advance();
     this.workOf(waiter).end();
   }
 
-  private onGranted(waiter: QueuedWaiter<C>, answer: Outcome, sentAt: number, lease: number): void {
-    const unconfirmed = answer.is === 'handed-back';
-    const token = answer.is === 'granted' ? answer.token : undefined;
-    const claim = waiter.takeClaim() as C;
-    const time = this.host.clock.now();
-    const isTooLate = time >= usableUntil(sentAt, lease, claim);
-    if (this.sharing === 'exclusive') this.listener?.granted();
-    this.lastHolder = undefined;
-    this.timesPassedOver = 0;
-    if (unconfirmed || isTooLate || waiter.settled) this.workOf(waiter).track(claim.abandon());
-    if (unconfirmed) return this.onOutage(handedBack(this.name, UNCONFIRMED), sentAt);
-    this.status = UNKNOWN;
-    if (isTooLate) return this.moveToBack(waiter, sentAt);
-    this.pacing.granted(time, time - sentAt);
-    if (waiter.settled) return;
-
-    const grant: Grant<C> = { claim, token, sentAt, queue: this, lease: undefined };
-    if (this.sharing === 'exclusive') this.status = { is: 'held-here', grant, verifyAt: undefined };
-    // Grants that came too late leave a backlog too, although nothing is in the way.
-    else if (this.blocked ? this.sharing === 'counted' : waiter.lateSince !== undefined) this.recentGrants++;
+  private admit(waiter: QueuedWaiter<C>, token: number | undefined, sentAt: number): void {
+    const grant: Grant<C> = { claim: waiter.takeClaim() as C, token, sentAt, queue: this, lease: undefined };
     waiter.resolve(grant);
-    if (this.sharing !== 'together' || !this.blocked) return;
-    this.blocked = false;
-    for (const other of this.waiters.toArray()) if (!other.isAsking) this.ask(other);
+    if (this.machine.state !== 'held') return;
+    this.grant = grant;
+    this.waiters.noteLocalHolder();
   }
 
-  /** A grant came too late for this waiter's lease. That says nothing of the others', so they go ahead. */
-  private moveToBack(waiter: QueuedWaiter<C>, sentAt: number): void {
-    const { clock, settings } = this.host;
-    this.pacing.failed();
-    waiter.lateSince ??= sentAt;
-    const limit = Math.min(waiter.deadline, waiter.lateSince + settings.outageTimeout);
-    if (clock.now() >= limit) waiter.reject(handedBack(this.name, TOO_LATE));
-    if (waiter.settled) return;
-    this.waiters.remove(waiter);
-    this.waiters.push(waiter);
+  private handBack(waiter: QueuedWaiter<C>, why: 'late' | 'no-replica', sentAt: number): void {
+    const end = () => (waiter.handingBack = undefined);
+    waiter.handingBack = why;
+    this.abandon(waiter)?.then(end, end);
+    if (why === 'late' && !waiter.settled) this.waiters.noteLateGrant(waiter, sentAt);
   }
 
-  private onRefused(waiter: QueuedWaiter<C>, answer: Outcome & { is: 'refused' | 'not-our-turn' }): void {
-    const { retryIn, queued } = answer;
-    const holder = answer.is === 'refused' ? answer.holder : undefined;
-    const busy = new Busy(this.name, holder);
-    this.status = { is: 'busy', busy, knownUntil: queued?.behind === 'holder' ? this.host.clock.now() : Infinity };
-    this.blocked = true;
-    waiter.lateSince = undefined;
-    if (queued?.behind === 'turn' || (this.lastHolder ?? holder) !== holder) this.timesPassedOver++;
-    this.lastHolder = holder;
-    if (queued) this.noteQueued(queued);
-    this.pacing.refused(retryIn);
-    if (holder !== undefined) this.warnOfLongWait(waiter, busy);
+  private abandon(waiter: QueuedWaiter<C>): Promise<void> | undefined {
+    const abandoning = waiter.takeClaim()?.abandon();
+    if (abandoning) this.workOf(waiter).track(abandoning);
+    return abandoning;
   }
 
-  private noteQueued(queued: Queued): void {
-    if (queued.behind === 'turn') this.status = QUEUED;
-    this.isContended = true;
-    (this.listener ??= new Listener(this)).queued(queued);
-  }
-
-  private onFailed(waiter: QueuedWaiter<C>, error: RedisUnavailableError, sentAt: number): void {
-    this.onOutage(error, sentAt);
-    if (this.sharing !== 'exclusive' && !waiter.settled) (this.unanswered ??= new Set()).add(waiter);
-    // The connection's one back-off serves all names, where a timer for each would swamp the process.
+  /** The connection's one back-off serves all names, where a timer for each would swamp the process. */
+  private awaitRecovery(waiter: QueuedWaiter<C>): void {
+    if (this.machine instanceof SharedMachine && !waiter.settled) (this.unanswered ??= new Set()).add(waiter);
     this.cancelRetry ??= waiter.claim.whenReachable?.(() => {
       this.cancelRetry = undefined;
-      this.pacing.askNow();
-      this.advance();
+      this.wake(0);
     });
-    if (this.cancelRetry) this.pacing.suspend();
-  }
-
-  private onOutage(error: RedisUnavailableError, sentAt: number): void {
-    const since = this.status.is === 'unreachable' ? Math.min(this.status.since, sentAt) : sentAt;
-    this.status = { is: 'unreachable', error, since };
-    this.blocked = true;
-    this.recentGrants = 0;
-    this.pacing.failed();
-  }
-
-  /** Ends a wait with what stands in its way. False if that is not known yet. */
-  private dismiss(waiter: QueuedWaiter<C>): boolean {
-    const { status, name } = this;
-    if (status.is === 'unknown' || status.is === 'queued' || waiter.phase === 'first-attempt') return false;
-    // A caller who came after the holder had finished has seen no holder.
-    if (status.is === 'releasing' && waiter.request.since >= status.since) return false;
-    // A caller for whom there is no room is turned away whoever holds it.
-    if (status.is === 'busy' && waiter.request.since > status.knownUntil && !waiter.hasNoRoom) return false;
-    if (status.is === 'unreachable') {
-      waiter.reject(new RedisUnavailableError(status.error.message, { lockName: name, cause: status.error.cause }));
-    } else {
-      waiter.resolve(status.is === 'busy' ? status.busy : Busy.locally(name));
-    }
-    return true;
-  }
-
-  /** When the waiter will have waited `outageTimeout` for Redis to come back. */
-  private outageLimit({ phase, request }: QueuedWaiter<C>): number {
-    if (this.status.is !== 'unreachable' || phase === 'first-attempt') return Infinity;
-    return Math.max(this.status.since, request.since) + this.host.settings.outageTimeout;
-  }
-
-  private dismissOutlasted(): void {
-    if (this.status.is !== 'unreachable') return;
-    const time = this.host.clock.now();
-    for (let head = this.waiters.first; head && this.outageLimit(head) <= time; head = this.waiters.first) {
-      this.dismiss(head);
-    }
-  }
-
-  private warnOfLongWait({ request }: QueuedWaiter<C>, busy: Busy): void {
-    if (this.warned || request.deadline !== Infinity || this.host.clock.now() - request.since < LONG_WAIT) return;
-    this.warned = true;
-    this.host.log.warn(busy.toWarning());
-  }
-
-  private abandon(waiter: QueuedWaiter<C>): void {
-    const claim = waiter.takeClaim();
-    if (claim) this.workOf(waiter).track(claim.abandon());
-  }
-
-  private workOf({ ref }: QueuedWaiter<C>): WaitGroup {
-    return ref.work ?? this.host.work;
+    if (!this.cancelRetry) this.machine.woken(nextRetry(this.host.clock.now()));
   }
 
   private stopAwaitingRecovery(): void {
@@ -426,41 +299,12 @@ export class WaitQueue<C extends Claim> {
     this.cancelRetry = undefined;
   }
 
-  /** Nobody waits. */
-  private rest(): void {
-    const leaving = this.listener?.leave();
-    // The next caller's attempt may overtake this and so lose its place, so that caller asks again afterwards.
-    if (leaving) this.host.work.track(leaving.then(() => this.onRelease()));
-    this.stopAwaitingRecovery();
-    this.blocked = this.warned = false;
-    this.recentGrants = 0;
-    const isHeld = 'grant' in this.status;
-    if (this.status.is === 'held-here') this.status.verifyAt = undefined;
-    if (!isHeld && this.status.is !== 'unknown') {
-      this.status = UNKNOWN;
-      this.pacing.askNow();
-    }
-    if (this.linger()) return;
-    this.alarm?.cancel();
-    const stopping = this.listener?.stop();
-    if (stopping) this.host.work.track(stopping);
-    if (!isHeld && this.attemptsInFlight === 0 && this.table.get(this.key) === this) this.table.delete(this.key);
+  /** The machine, if `grant` is this queue's exclusive hold. */
+  private machineHolding(grant: Grant<C>): ExclusiveMachine | undefined {
+    return this.grant === grant ? (this.machine as ExclusiveMachine) : undefined;
   }
 
-  private linger(): boolean {
-    if (!this.isContended) return false;
-    const time = this.host.clock.now();
-    this.lingersUntil ??= time + LINGER;
-    this.isContended = time < this.lingersUntil && !this.host.closed;
-    if (this.isContended) this.advanceBy(this.lingersUntil);
-    else this.lingersUntil = undefined;
-    return this.isContended;
+  private workOf({ ref }: QueuedWaiter<C>): WaitGroup {
+    return ref.work ?? this.host.work;
   }
-}
-
-const UNCONFIRMED = 'no replica confirmed it. Check replication, or see slavesSyncTimeout and checkLockSyncedSlaves';
-const TOO_LATE = 'the answer came when its lease had run out. Check the network, or use a longer lease';
-
-function handedBack(lockName: string, problem: string): RedisUnavailableError {
-  return new RedisUnavailableError(`${quote(lockName)} was granted and handed back: ${problem}.`, { lockName });
 }

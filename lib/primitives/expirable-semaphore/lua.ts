@@ -1,5 +1,7 @@
 import { defineScript } from '../../redis/script.js';
-import { COUNTER_HELPERS, permitOperations } from '../counter.js';
+import { COUNTER_HELPERS, permitOperations, takingTurns } from '../counter.js';
+import { BID } from '../turns/lua.js';
+import { PERMIT_BID, PERMIT_TURN_HELPERS } from '../turns/permit-lua.js';
 
 /**
  * `held` maps each permit's 16 raw bytes to when it expires. Ids arrive as hex, joined with nothing between them.
@@ -42,30 +44,47 @@ local function expire_when_idle(counter, held, idle_ttl)
 end
 
 -- Permits of a semaphore that has expired or been deleted must not bring it back.
-local function credit(counter, permits, channel)
-  if permits == 0 or not count_of(counter) then return 0 end
-  return announce(channel, call('incrby', counter, permits))
+local function credit(t, permits)
+  if permits == 0 or not count_of(t.counter) then return 0 end
+  return offer(t, call('incrby', t.counter, permits))
 end
 
--- Moves expired permits back to the counter, and returns how many are available.
-local function reclaim(counter, held, channel)
-  count_of(counter) -- Refuses a key of another kind.
-  credit(counter, call('zremrangebyscore', held, '-inf', clock()), channel)
-  return count_of(counter) or 0
+-- Moves expired permits back to the counter, and returns how many are available, or nil if there is no counter.
+local function reclaim(t)
+  local available = count_of(t.counter) -- Refuses a key of another kind.
+  local expired = call('zremrangebyscore', t.held, '-inf', clock())
+  credit(t, expired)
+  return available and available + expired
 end
 
-local function set_total(counter, held, channel, total)
-  local available = total - call('zcard', held)
-  if available == count_of(counter) then return end
-  call('set', counter, available, 'keepttl')
-  announce(channel, available)
+local function set_total(t, total, present)
+  local available = total - call('zcard', t.held)
+  if available ~= present then
+    call('set', t.counter, available, 'keepttl')
+    offer(t, available)
+  end
+  return available
 end
 
--- Returns how many clients heard, or -1 if none of the permits was held.
-local function remove(counter, held, channel, members)
+-- Returns how many clients heard, or -1 unless all the permits were held.
+local function remove(t, members)
   local removed = 0
-  for _, member in ipairs(members) do removed = removed + call('zrem', held, member) end
-  return removed > 0 and credit(counter, removed, channel) or -1
+  for _, member in ipairs(members) do removed = removed + call('zrem', t.held, member) end
+  local heard = credit(t, removed)
+  return removed == #members and heard or -1
+end
+
+-- Milliseconds until a permit comes back by itself, or -1 for never.
+local function next_expiry(held)
+  local soonest = tonumber(call('zrange', held, 0, 0, 'withscores')[2]) or NEVER
+  return soonest < NEVER and math.max(soonest - clock(), 0) or -1
+end
+
+local function are_held(held, members)
+  for _, member in ipairs(members) do
+    if not call('zscore', held, member) then return false end
+  end
+  return true
 end
 `;
 
@@ -73,98 +92,100 @@ const keys = ['counter', 'held', 'idle_ttl'];
 const args = ['channel'];
 const shared = permitOperations(keys);
 
-export const expirable = defineScript(COUNTER_HELPERS + HELPERS, {
-  ...shared,
-  // An expiry that is set or cleared by hand replaces the one from counterTtl.
-  expire: { ...shared.expire, lua: `call('del', idle_ttl)${shared.expire.lua}` },
-  count: { keys, args, lua: `return reclaim(counter, held, channel)` },
-  acquired: { keys, args, lua: `reclaim(counter, held, channel) return call('zcard', held)` },
-  total: { keys, args, lua: `return reclaim(counter, held, channel) + call('zcard', held)` },
-  setTotal: { keys, args: [...args, 'total'], once: true, lua: `set_total(counter, held, channel, total) return 1` },
-  acquire: {
-    keys: [...keys, 'marker'],
-    args: [...args, 'ids', 'lease', 'counter_ttl', 'total', 'replaces_total'],
-    grants: true,
-    lua: `
+export const expirable = defineScript(
+  PERMIT_TURN_HELPERS + COUNTER_HELPERS + HELPERS,
+  takingTurns({
+    ...shared,
+    // An expiry that is set or cleared by hand replaces the one from counterTtl.
+    expire: { ...shared.expire, lua: `call('del', idle_ttl)${shared.expire.lua}` },
+    count: { keys, args, lua: `return reclaim(t) or 0` },
+    acquired: { keys, args, lua: `reclaim(t) return call('zcard', held)` },
+    total: { keys, args, lua: `return (reclaim(t) or 0) + call('zcard', held)` },
+    setTotal: { keys, args: [...args, 'total'], once: true, lua: `set_total(t, total, count_of(counter)) return 1` },
+    acquire: {
+      keys: [...keys, 'marker'],
+      args: [...args, 'ids', 'lease', 'counter_ttl', 'total', 'replaces_total', ...BID, ...PERMIT_BID],
+      grants: true,
+      lua: `
       if call('exists', marker) == 1 then return { -1 } end
-      reclaim(counter, held, channel)
-      if total ~= '' and (replaces_total == '1' or not count_of(counter)) then
-        set_total(counter, held, channel, total)
-      end
+      local available = reclaim(t)
+      if total ~= '' and (replaces_total == '1' or not available) then available = set_total(t, total, available) end
+      available = available or 0
       if counter_ttl ~= '0' then
         call('set', idle_ttl, counter_ttl)
         expire_when_idle(counter, held, idle_ttl)
       end
 
       local members = members_of(ids)
-      if not call('zscore', held, members[1]) then
-        if (count_of(counter) or 0) < #members then
-          local soonest = tonumber(call('zrange', held, 0, 0, 'withscores')[2]) or NEVER
-          return { soonest < NEVER and math.max(soonest - clock(), 0) or -1 }
-        end
-        call('decrby', counter, #members)
+      local need = call('zscore', held, members[1]) and 0 or #members
+      if need > 0 and not may_take(t, available, need, place, intent) then
+        local expiry = next_expiry(held)
+        if expiry >= 0 then look_again(t, expiry) end
+        return refuse_permits(t, available >= need, place, intent, turn_time, patience)
       end
+      -- A write even when this is a repeat, so that WAIT has one to confirm.
+      available = call('decrby', counter, need)
       for _, member in ipairs(members) do extend_permit(held, member, lease) end
       expire_when_idle(counter, held, idle_ttl)
       local ttl = call('pttl', counter)
       if ttl > 0 then call('pexpire', held, ttl) end
-      -- A write even when this is a repeat, so that WAIT has one to confirm.
-      call('incrby', counter, 0)
-      return 0`,
-  },
-  renew: {
-    keys,
-    args: [...args, 'ids', 'lease'],
-    lua: `
-      reclaim(counter, held, channel)
-      local member = members_of(ids)[1]
-      if not call('zscore', held, member) then return 0 end
-      extend_permit(held, member, lease)
+      local reply = end_wait(t, available, place, turn_time, patience, has_more)
+      if call('exists', waiting) == 1 then watch_expiry(t, next_expiry(held)) end
+      return reply`,
+    },
+    renew: {
+      keys,
+      args: [...args, 'ids', 'lease'],
+      lua: `
+      reclaim(t)
+      local members = members_of(ids)
+      if not are_held(held, members) then return 0 end
+      for _, member in ipairs(members) do extend_permit(held, member, lease) end
       expire_when_idle(counter, held, idle_ttl)
       return 1`,
-  },
-  release: {
-    keys,
-    args: [...args, 'ids'],
-    lua: `
-      reclaim(counter, held, channel)
-      local heard = remove(counter, held, channel, members_of(ids))
+    },
+    release: {
+      keys,
+      args: [...args, 'ids'],
+      lua: `
+      reclaim(t)
+      local heard = remove(t, members_of(ids))
       expire_when_idle(counter, held, idle_ttl)
       return heard`,
-  },
-  releaseByIds: {
-    keys,
-    args: [...args, 'ids'],
-    once: true,
-    lua: `
-      reclaim(counter, held, channel)
+    },
+    releaseByIds: {
+      keys,
+      args: [...args, 'ids'],
+      once: true,
+      lua: `
+      reclaim(t)
       local members = members_of(ids)
-      for _, member in ipairs(members) do
-        if not call('zscore', held, member) then return 0 end
-      end
-      remove(counter, held, channel, members)
+      if not are_held(held, members) then return 0 end
+      remove(t, members)
       expire_when_idle(counter, held, idle_ttl)
       return 1`,
-  },
-  setLease: {
-    keys,
-    args: [...args, 'id', 'lease'],
-    once: true,
-    lua: `
-      reclaim(counter, held, channel)
+    },
+    setLease: {
+      keys,
+      args: [...args, 'id', 'lease'],
+      once: true,
+      lua: `
+      reclaim(t)
       local member = members_of(id)[1]
       if not call('zscore', held, member) then return 0 end
       call('zadd', held, expiry_of(lease), member)
       expire_when_idle(counter, held, idle_ttl)
+      watch_expiry(t, next_expiry(held))
       return 1`,
-  },
-  lease: {
-    keys,
-    args: [...args, 'id'],
-    lua: `
-      reclaim(counter, held, channel)
+    },
+    lease: {
+      keys,
+      args: [...args, 'id'],
+      lua: `
+      reclaim(t)
       local expiry = tonumber(call('zscore', held, members_of(id)[1]))
       if not expiry then return -2 end
       return expiry == NEVER and -1 or math.max(expiry - clock(), 0)`,
-  },
-});
+    },
+  }),
+);

@@ -1,3 +1,4 @@
+import type { ClaimSource } from '../../core/contract/claim.js';
 import {
   newPermitId,
   type PermitsClaim,
@@ -9,15 +10,24 @@ import { counterTtlKey, permitsKey, semaphoreChannel } from '../../redis/keys.js
 import type { RedisKey } from '../../redis/redis-key.js';
 import { RedisPermits } from '../counter.js';
 import { RedisHoldClaim } from '../redis-claim.js';
+import type { PermitPlace } from '../turns/permit-place.js';
+import type { Bid } from '../turns/place.js';
 import { expirable } from './lua.js';
 
 const keysOf = ({ key, tag }: RedisKey) => [key, permitsKey(tag), counterTtlKey(tag)];
 
+/** A body's permits come back when it ends, so they gather for a heavy call for as long as that takes. */
+const ENDLESS_PATIENCE = 1e12;
+
 class RedisPermitsClaim extends RedisHoldClaim implements PermitsClaim {
   readonly ids: readonly string[];
 
-  constructor(redisKey: RedisKey, permits: number) {
-    super(redisKey);
+  constructor(
+    redisKey: RedisKey,
+    permits: number,
+    protected override readonly place: PermitPlace | undefined,
+  ) {
+    super(redisKey, place);
     this.ids = Array.from({ length: permits }, newPermitId);
   }
 
@@ -29,18 +39,19 @@ class RedisPermitsClaim extends RedisHoldClaim implements PermitsClaim {
     return semaphoreChannel(this.redisKey.tag);
   }
 
-  protected acquire(lease: number): Call {
-    return this.sendAcquire(lease, 0, undefined);
+  protected acquire(lease: number, bid: Bid): Call {
+    return this.sendAcquire(lease, bid, 0, undefined);
   }
 
-  protected sendAcquire(lease: number, counterTtl: number, total: PermitTotal | undefined): Call {
+  protected sendAcquire(lease: number, bid: Bid, counterTtl: number, total: PermitTotal | undefined): Call {
     const replacesTotal = total !== undefined && !total.isStored;
     const args = [this.channel, this.ids.join(''), lease, counterTtl, total?.permits ?? '', Number(replacesTotal)];
-    return this.call(expirable.acquire, [...keysOf(this.redisKey), this.marker], args);
+    const turn = [...bid, total ? ENDLESS_PATIENCE : '', this.place?.hasMore(bid) ?? 0];
+    return this.call(expirable.acquire, [...keysOf(this.redisKey), this.marker], [...args, ...turn]);
   }
 
   protected sendRenewal(lease: number): Call {
-    return this.call(expirable.renew, keysOf(this.redisKey), [this.channel, this.ids[0], lease]);
+    return this.call(expirable.renew, keysOf(this.redisKey), [this.channel, this.ids.join(''), lease]);
   }
 
   protected sendRelease(): Call {
@@ -48,19 +59,21 @@ class RedisPermitsClaim extends RedisHoldClaim implements PermitsClaim {
   }
 }
 
-/** The permit of a `withPermit` call, whose attempts also set the total. */
-export class HeldPermitClaim extends RedisPermitsClaim {
+/** The permits of a `withPermit` call, whose attempts also set the total. */
+class HeldPermitClaim extends RedisPermitsClaim {
   constructor(
     redisKey: RedisKey,
+    weight: number,
+    place: PermitPlace | undefined,
     private readonly counterTtl: number,
     private readonly latestTotal: () => PermitTotal,
   ) {
-    super(redisKey, 1);
+    super(redisKey, weight, place);
   }
 
-  protected override acquire(lease: number): Call {
+  protected override acquire(lease: number, bid: Bid): Call {
     const total = this.latestTotal();
-    const call = this.sendAcquire(lease, this.counterTtl, total);
+    const call = this.sendAcquire(lease, bid, this.counterTtl, total);
     // If it fails, which `attempt` reports, or is withdrawn, the total stays for the next attempt to set.
     call.reply.then(
       (reply) => (total.isStored ||= reply !== call.standIn),
@@ -75,8 +88,19 @@ export class RedisExpirableSemaphore extends RedisPermits<keyof typeof expirable
     super(redisKey, expirable, keysOf(redisKey), semaphoreChannel(redisKey.tag));
   }
 
-  newClaim(permits: number): PermitsClaim {
-    return new RedisPermitsClaim(this.redisKey, permits);
+  sourceOf(permits: number): ClaimSource<PermitsClaim> {
+    return {
+      newPlace: (callers) => this.newPlace(callers, permits),
+      newClaim: (place?: PermitPlace) => new RedisPermitsClaim(this.redisKey, permits, place),
+    };
+  }
+
+  /** For permits that are held like locks. */
+  heldSourceOf(weight: number, counterTtl: number, latestTotal: () => PermitTotal): ClaimSource {
+    return {
+      newPlace: (callers) => this.newPlace(callers, weight),
+      newClaim: (place?: PermitPlace) => new HeldPermitClaim(this.redisKey, weight, place, counterTtl, latestTotal),
+    };
   }
 
   async release(ids: readonly string[]): Promise<boolean> {

@@ -1,7 +1,8 @@
-import { lockChannel, markerKey, tokenKey } from '../../redis/keys.js';
+import { markerKey, tokenKey } from '../../redis/keys.js';
 import { defineScript } from '../../redis/script.js';
-import { MUTEX_HELPERS } from '../plain/lua.js';
-import { TURN_HELPERS, TURN_KEYS } from '../turns/lua.js';
+import { freeing, MUTEX_HELPERS } from '../plain/lua.js';
+import { withMutexTurns } from '../turns/lock-lua.js';
+import { BID } from '../turns/lua.js';
 
 export const TOKEN_HELPERS = `
 -- Has the counter expire counter_ttl after the lock does. With 0 it stays for ever.
@@ -13,15 +14,17 @@ local function expire_counter(lock, counter, counter_ttl)
 end
 `;
 
-export const fenced = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS, {
-  acquire: {
+export const fenced = defineScript(MUTEX_HELPERS + TOKEN_HELPERS, {
+  acquire: withMutexTurns({
     keys: ['lock'],
-    helperKeys: { marker: markerKey, counter: tokenKey, ...TURN_KEYS },
-    args: ['holder_id', 'lease', 'counter_ttl', 'client', 'intent'],
+    helperKeys: { marker: markerKey, counter: tokenKey },
+    args: ['holder_id', 'lease', 'counter_ttl', ...BID],
     grants: true,
     lua: `
-      local refused = wait_in_turn(refusal(lock, marker, holder_id), lock, waiting, turn, client, intent)
-      if refused then return refused end
+      if call('exists', lock, marker, waiting, turn) > 0 then
+        local refused = wait_in_turn(t, refusal(lock, marker, holder_id), place, intent, turn_time, lease)
+        if refused then return refused end
+      end
 
       local last = tonumber(call('get', counter) or 0)
       if not last or last >= 2 ^ 53 - 1 then conflict('it has a token counter that is not an integer below 2^53') end
@@ -35,7 +38,7 @@ export const fenced = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS,
       take(lock, holder_id, lease)
       expire_counter(lock, counter, counter_ttl)
       return token`,
-  },
+  }),
   renew: {
     keys: ['lock'],
     helperKeys: { counter: tokenKey },
@@ -46,14 +49,13 @@ export const fenced = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS,
       expire_counter(lock, counter, counter_ttl)
       return 1`,
   },
-  release: {
+  release: freeing({
     keys: ['lock'],
-    helperKeys: { counter: tokenKey, ...TURN_KEYS },
-    channels: { channel: lockChannel },
-    args: ['holder_id', 'keep_for', 'counter_ttl', 'client'],
+    helperKeys: { counter: tokenKey },
+    args: ['holder_id', 'keep_for', 'counter_ttl', 'place', 'turn_time'],
     lua: `
       if not drop(lock, holder_id, keep_for) then return -1 end
       expire_counter(lock, counter, counter_ttl)
-      return call_next(waiting, turn, client, channel, publish(channel, '0'))`,
-  },
+      return pass_on(t, keep_for, place, turn_time)`,
+  }),
 });

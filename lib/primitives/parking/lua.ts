@@ -1,7 +1,6 @@
 import { defineScript } from '../../redis/script.js';
 import { TOKEN_HELPERS } from '../fenced/lua.js';
-import { MUTEX_HELPERS } from '../plain/lua.js';
-import { TURN_HELPERS } from '../turns/lua.js';
+import { freeing, MUTEX_HELPERS } from '../plain/lua.js';
 
 /** The reply of `park`, `prolong` and `resume` if none of their ids holds the lock. */
 export const GONE = -2;
@@ -12,12 +11,12 @@ local function is_held_by(lock, holder_id)
 end
 
 -- Waiters are woken because they sleep until the expiry that they last saw, and the new one may be sooner.
-local function swap(lock, from, to, lease, channel, waiting, turn)
-  call('hdel', lock, from)
-  call('hset', lock, to, '1')
-  call('pexpire', lock, lease)
-  publish(channel, '0')
-  alert_first(waiting, turn)
+local function swap(t, from, to, lease)
+  call('hdel', t.lock, from)
+  call('hset', t.lock, to, '1')
+  call('pexpire', t.lock, lease)
+  publish(t.channel, '0')
+  watch_expiry(t, lease)
 end
 
 -- Nobody else has had the lock, so the counter is still its token. If it was deleted, the clock gives a higher one.
@@ -29,26 +28,26 @@ local function kept_token(lock, counter, counter_ttl)
   return token
 end
 
-local function free(lock, holder_id, channel, waiting, turn)
-  if drop(lock, holder_id, '0') then call_next(waiting, turn, '', channel, publish(channel, '0')) end
+local function free(t, holder_id)
+  if drop(t.lock, holder_id, '0') then pass_on(t, '0', '') end
 end
 `;
 
-const KEYS = ['lock', 'counter', 'waiting', 'turn', 'label'];
-const ARGS = ['holder_id', 'parked_id', 'channel', 'counter_ttl'];
+const KEYS = ['lock', 'counter', 'label'];
+const ARGS = ['holder_id', 'parked_id', 'counter_ttl'];
 
 /**
  * `parked_until` remembers for a while when a resumed lock would have expired, in case it has to be parked again.
  * Its `label` stays as long. That is a key of its own, because a lock with a second field would be no lock.
  */
-export const parking = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS + HELPERS, {
-  park: {
+export const parking = defineScript(MUTEX_HELPERS + TOKEN_HELPERS + HELPERS, {
+  park: freeing({
     keys: KEYS,
     args: [...ARGS, 'lease', 'label_text'],
     grants: true,
     lua: `
       if is_held_by(lock, holder_id) then
-        swap(lock, holder_id, parked_id, lease, channel, waiting, turn)
+        swap(t, holder_id, parked_id, lease)
         if label_text ~= '' then call('set', label, label_text, 'px', lease) end
       elseif is_held_by(lock, parked_id) then
         -- A repeat adds no time. It writes all the same, so that the replica check that follows covers the first copy.
@@ -58,8 +57,8 @@ export const parking = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS
       end
       expire_counter(lock, counter, counter_ttl)
       return 0`,
-  },
-  prolong: {
+  }),
+  prolong: freeing({
     keys: KEYS,
     args: [...ARGS, 'lease', 'kind'],
     grants: true,
@@ -70,21 +69,21 @@ export const parking = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS
       -- As in park, for the replica check.
       call('hset', lock, parked_id, '1')
       return kind == 'fenced' and kept_token(lock, counter, counter_ttl) or 0`,
-  },
+  }),
   // Both ids go in one step, so that a late copy of `park` cannot come in between.
-  discard: {
+  discard: freeing({
     keys: KEYS,
     args: ARGS,
     lua: `
       local holder = is_held_by(lock, holder_id) and holder_id or is_held_by(lock, parked_id) and parked_id
       if not holder then return 0 end
-      free(lock, holder, channel, waiting, turn)
+      free(t, holder)
       call('del', label)
       expire_counter(lock, counter, counter_ttl)
       return 1`,
-  },
+  }),
   // `earlier_id` is the same caller's previous claim, which was granted and may not have been handed back yet.
-  resume: {
+  resume: freeing({
     keys: [...KEYS, 'parked_until', 'marker'],
     args: [...ARGS, 'lease', 'kind', 'earlier_id', 'memory'],
     grants: true,
@@ -92,31 +91,31 @@ export const parking = defineScript(MUTEX_HELPERS + TURN_HELPERS + TOKEN_HELPERS
       if call('exists', marker) == 1 then return { -1 } end
       if is_held_by(lock, parked_id) then
         local deadline = clock() + call('pttl', lock)
-        swap(lock, parked_id, holder_id, lease, channel, waiting, turn)
+        swap(t, parked_id, holder_id, lease)
         call('set', parked_until, string.format('%.0f', deadline), 'px', memory)
         call('pexpire', label, memory)
       elseif earlier_id ~= '' and is_held_by(lock, earlier_id) then
-        swap(lock, earlier_id, holder_id, lease, channel, waiting, turn)
+        swap(t, earlier_id, holder_id, lease)
       elseif is_held_by(lock, holder_id) then
         take(lock, holder_id, lease)
       else
         return { ${GONE} }
       end
       return kind == 'fenced' and kept_token(lock, counter, counter_ttl) or 0`,
-  },
-  repark: {
+  }),
+  repark: freeing({
     keys: [...KEYS, 'parked_until'],
     args: ARGS,
     lua: `
       if not is_held_by(lock, holder_id) then return 0 end
       local left = (tonumber(call('get', parked_until)) or 0) - clock()
       if left > 0 then
-        swap(lock, holder_id, parked_id, string.format('%.0f', left), channel, waiting, turn)
+        swap(t, holder_id, parked_id, string.format('%.0f', left))
         call('pexpire', label, string.format('%.0f', left))
       else
-        free(lock, holder_id, channel, waiting, turn)
+        free(t, holder_id)
       end
       expire_counter(lock, counter, counter_ttl)
       return 1`,
-  },
+  }),
 });

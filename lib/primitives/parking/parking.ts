@@ -2,7 +2,7 @@ import { type Claim, type HoldClaim, outageOf, type Outcome, type Released } fro
 import { isOutage } from '../../core/contract/errors.js';
 import type { ParkedKind, ParkedOutcome, Parking } from '../../core/contract/parking.js';
 import type { Call } from '../../redis/call.js';
-import { labelKey, lockChannel, markerKey, processQueueKey, tokenKey, turnKey } from '../../redis/keys.js';
+import { labelKey, markerKey, tokenKey } from '../../redis/keys.js';
 import type { RedisKey } from '../../redis/redis-key.js';
 import type { Operation } from '../../redis/script.js';
 import { FencedClaim } from '../fenced/lock.js';
@@ -27,8 +27,8 @@ function send(
   return transport.call(
     operation,
     name,
-    [key, tokenKey(tag), processQueueKey(tag), turnKey(tag), labelKey(tag, parkedId), ...keys],
-    [holderId, parkedId, lockChannel(tag), counterTtl, ...args],
+    [key, tokenKey(tag), labelKey(tag, parkedId), ...keys],
+    [holderId, parkedId, counterTtl, ...args],
   );
 }
 

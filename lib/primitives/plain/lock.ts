@@ -1,17 +1,22 @@
+import { turnTakingIdOf } from '../../core/contract/holder-id.js';
 import type { Call } from '../../redis/call.js';
 import { lockChannel } from '../../redis/keys.js';
+import { RedisHoldClaim } from '../redis-claim.js';
 import type { LockProtocol } from '../redis-lock.js';
-import { TurnTakingClaim } from '../turns/claim.js';
+import { type Bid, TurnPlace } from '../turns/place.js';
 import { plain } from './lua.js';
 
-class PlainClaim extends TurnTakingClaim {
+export class PlainClaim extends RedisHoldClaim {
+  protected override get holderId(): string {
+    return turnTakingIdOf(this.serial);
+  }
+
   protected get channel(): string {
     return lockChannel(this.redisKey.tag);
   }
 
-  protected acquire(lease: number, willWait: boolean): Call {
-    const { key, transport } = this.redisKey;
-    return this.call(plain.acquire, [key], [this.holderId, lease, transport.clientId, this.intent(willWait)]);
+  protected acquire(lease: number, bid: Bid): Call {
+    return this.call(plain.acquire, [this.redisKey.key], [this.holderId, lease, ...bid]);
   }
 
   protected sendRenewal(lease: number): Call {
@@ -19,11 +24,12 @@ class PlainClaim extends TurnTakingClaim {
   }
 
   protected sendRelease(keepFor: number, rejoin: boolean): Call {
-    return this.call(plain.release, [this.redisKey.key], [this.holderId, keepFor, this.rejoiner(rejoin)]);
+    return this.call(plain.release, [this.redisKey.key], [this.holderId, keepFor, ...this.rejoiner(rejoin)]);
   }
 }
 
 export const plainLock: LockProtocol = {
-  newClaim: (redisKey) => new PlainClaim(redisKey),
+  newPlace: (redisKey, callers) => new TurnPlace(redisKey, callers),
+  newClaim: (redisKey, place) => new PlainClaim(redisKey, place),
   evict: ({ transport, name, key }, [holder]) => transport.call(plain.evict, name, [key], [holder]),
 };

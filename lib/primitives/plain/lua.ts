@@ -1,9 +1,10 @@
-import { lockChannel, markerKey } from '../../redis/keys.js';
-import { defineScript } from '../../redis/script.js';
-import { TURN_HELPERS, TURN_KEYS } from '../turns/lua.js';
+import { heartbeatsKey, markerKey, queueDeadlinesKey } from '../../redis/keys.js';
+import { type Definition, defineScript } from '../../redis/script.js';
+import { TURN_HELPERS, withMutexTurns } from '../turns/lock-lua.js';
+import { BID } from '../turns/lua.js';
 
 /** For every kind whose state is a hash with one field, the holder's id, set to 1. */
-export const MUTEX_HELPERS = `
+export const MUTEX_HELPERS = `${TURN_HELPERS}
 local function holder_of(lock)
   local size = call('hlen', lock)
   if size == 0 then return nil end
@@ -36,7 +37,34 @@ local function drop(lock, holder_id, keep_for)
   end
   return true
 end
+
+-- Gives the fair queue a place if it has a live head. A head that does not come for its turn gets no other for a
+-- while, and is only woken: a dead Java waiter counts as live for minutes.
+local function queue_fair_head(t)
+  local head = call('lindex', t.fair_queue, 0)
+  if not head or call('zscore', t.waiting, FAIR) or call('get', t.turn) == FAIR then return end
+  local lapses = (call('hget', t.beats, head) or ''):match('%d+') or call('zscore', t.deadlines, head)
+  if (tonumber(lapses) or 0) <= clock() then return end
+  if call('zadd', t.called, 0, head) == 0 then return notify(t, FAIR) end
+  call('pexpire', t.called, QUEUE_TTL)
+  join(t, FAIR, 'join', 0, -1)
+end
+
+-- What follows 'drop'. Replies as 'call_next' does.
+local function pass_on(t, keep_for, place, turn_time)
+  local heard = publish(t.channel, '0')
+  queue_fair_head(t)
+  if keep_for == '0' then return call_next(t, heard, place, turn_time) end
+  watch_expiry(t, keep_for)
+  return 0
+end
 `;
+
+/** For an operation that calls `pass_on`. */
+export function freeing(definition: Definition): Definition {
+  const helperKeys = { ...definition.helperKeys, beats: heartbeatsKey, deadlines: queueDeadlinesKey };
+  return withMutexTurns({ ...definition, helperKeys });
+}
 
 /** Each kind has it in its own script, so that one tick's requests share a batch. */
 export const RENEW = {
@@ -48,38 +76,41 @@ export const RENEW = {
       return 1`,
 };
 
-export const plain = defineScript(MUTEX_HELPERS + TURN_HELPERS, {
-  acquire: {
+export const plain = defineScript(MUTEX_HELPERS, {
+  acquire: withMutexTurns({
     keys: ['lock'],
-    helperKeys: { marker: markerKey, ...TURN_KEYS },
-    args: ['holder_id', 'lease', 'client', 'intent'],
+    helperKeys: { marker: markerKey },
+    args: ['holder_id', 'lease', ...BID],
     grants: true,
+    shortcut: `
+      if try('exists', lock, marker, waiting, turn) == 0 and try('hset', lock, holder_id, '1') == 1 then
+        call('pexpire', lock, lease)
+        return 0
+      end`,
     lua: `
       if call('exists', lock, marker, waiting, turn) > 0 then
-        local refused = wait_in_turn(refusal(lock, marker, holder_id), lock, waiting, turn, client, intent)
+        local refused = wait_in_turn(t, refusal(lock, marker, holder_id), place, intent, turn_time, lease)
         if refused then return refused end
       end
       take(lock, holder_id, lease)
       return 0`,
-  },
+  }),
   renew: RENEW,
-  release: {
+  release: freeing({
     keys: ['lock'],
-    helperKeys: TURN_KEYS,
-    channels: { channel: lockChannel },
-    args: ['holder_id', 'keep_for', 'client'],
-    lua: `
-      if not drop(lock, holder_id, keep_for) then return -1 end
-      return call_next(waiting, turn, client, channel, publish(channel, '0'))`,
-  },
-  evict: {
+    args: ['holder_id', 'keep_for', 'place', 'turn_time'],
+    shortcut: `
+      if keep_for == '0' and try('exists', waiting, turn, fair_queue) == 0 and try('hdel', lock, holder_id) == 1 then
+        return outsiders(channel, publish(channel, '0'))
+      end`,
+    lua: `return drop(lock, holder_id, keep_for) and pass_on(t, keep_for, place, turn_time) or -1`,
+  }),
+  evict: freeing({
     keys: ['lock'],
-    helperKeys: TURN_KEYS,
-    channels: { channel: lockChannel },
     args: ['holder'],
     lua: `
       if not drop(lock, holder, '0') then return 0 end
-      call_next(waiting, turn, '', channel, publish(channel, '0'))
+      pass_on(t, '0', '')
       return 1`,
-  },
+  }),
 });

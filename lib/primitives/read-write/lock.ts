@@ -1,108 +1,85 @@
 import type { Outcome } from '../../core/contract/claim.js';
+import { turnTakingIdOf } from '../../core/contract/holder-id.js';
 import type { Call } from '../../redis/call.js';
-import {
-  processQueueKey,
-  readerKey,
-  readerSweepKey,
-  readWriteChannel,
-  turnKey,
-  waitingWriterKey,
-} from '../../redis/keys.js';
-import type { RedisKey } from '../../redis/redis-key.js';
+import { readerKey, readerSweepKey, readWriteChannel, waitingWriterKey } from '../../redis/keys.js';
 import { isStillHeld, RedisHoldClaim } from '../redis-claim.js';
 import type { LockProtocol } from '../redis-lock.js';
-import { TurnTakingClaim } from '../turns/claim.js';
+import type { Bid } from '../turns/place.js';
 import { readWrite } from './lua.js';
+import { ReaderPlace, WriterPlace } from './place.js';
 
-function renew({ transport, name, key, tag }: RedisKey, holderId: string, lease: number): Call {
-  return transport.call(readWrite.renew, name, [key, readerKey(tag, holderId)], [holderId, lease]);
-}
-
-function release({ transport, name, key, tag }: RedisKey, holderId: string, keepFor: number, rejoiner = ''): Call {
-  return transport.call(
-    readWrite.release,
-    name,
-    [key, readerKey(tag, holderId), waitingWriterKey(tag), readerSweepKey(tag), processQueueKey(tag), turnKey(tag)],
-    [holderId, keepFor, tag, readWriteChannel(tag), rejoiner],
-  );
-}
-
+/** A writer is renewed and released as a reader is, since it may have become one. */
 class ReadClaim extends RedisHoldClaim {
   protected get channel(): string {
     return readWriteChannel(this.redisKey.tag);
   }
 
-  protected acquire(lease: number): Call {
+  protected get readerKey(): string {
+    return readerKey(this.redisKey.tag, this.holderId);
+  }
+
+  protected acquire(lease: number, bid: Bid): Call {
     const { key, tag } = this.redisKey;
-    const keys = [key, this.marker, readerKey(tag, this.holderId), waitingWriterKey(tag)];
-    return this.call(readWrite.read, keys, [this.holderId, lease]);
+    const keys = [key, this.marker, this.readerKey, waitingWriterKey(tag)];
+    return this.call(readWrite.read, keys, [this.holderId, lease, ...bid]);
   }
 
   protected sendRenewal(lease: number): Call {
-    return renew(this.redisKey, this.holderId, lease);
+    return this.call(readWrite.renew, [this.redisKey.key, this.readerKey], [this.holderId, lease]);
   }
 
-  protected sendRelease(keepFor: number): Call {
-    return release(this.redisKey, this.holderId, keepFor);
+  protected sendRelease(keepFor: number, rejoin: boolean): Call {
+    const { key, tag } = this.redisKey;
+    const keys = [key, this.readerKey, waitingWriterKey(tag), readerSweepKey(tag)];
+    return this.call(readWrite.release, keys, [this.holderId, keepFor, this.channel, ...this.rejoiner(rejoin)]);
   }
 }
 
-function sawOnlyDeadReaders(answer: Outcome): boolean {
-  return answer.is === 'refused' && answer.holder === undefined && answer.retryIn !== undefined && !answer.queued;
+function sawOnlyDeadReaders(outcome: Outcome): boolean {
+  return outcome.is === 'refused' && outcome.holder === undefined && outcome.retryIn !== undefined;
 }
 
-class WriteClaim extends TurnTakingClaim {
+class WriteClaim extends ReadClaim {
   /** One call removes only so many dead readers. Busy must mean that a live one was seen, so this asks until it knows. */
-  override attempt(lease: number, willWait: boolean, timesPassedOver?: number): Promise<Outcome> {
+  override attempt(lease: number, willWait: boolean, isLastTry?: boolean): Promise<Outcome> {
     return super
-      .attempt(lease, willWait, timesPassedOver)
-      .then((answer) => (sawOnlyDeadReaders(answer) ? this.attempt(lease, willWait, timesPassedOver) : answer));
+      .attempt(lease, willWait, isLastTry)
+      .then((outcome) => (sawOnlyDeadReaders(outcome) ? this.attempt(lease, willWait, isLastTry) : outcome));
   }
 
   downgrade(): Promise<boolean> {
-    const { key, tag } = this.redisKey;
-    const keys = [key, readerKey(tag, this.holderId), processQueueKey(tag), turnKey(tag)];
+    const keys = [this.redisKey.key, this.readerKey];
     return isStillHeld(this.call(readWrite.downgrade, keys, [this.holderId, this.channel]));
   }
 
-  protected get channel(): string {
-    return readWriteChannel(this.redisKey.tag);
+  protected override get holderId(): string {
+    return turnTakingIdOf(this.serial);
   }
 
   protected override get waitsInRedis(): boolean {
     return true;
   }
 
-  /** A writer that has become a reader may be outlasted by other readers, such as Java's. */
-  protected override callsNext(holder: string): boolean {
-    return holder.endsWith(':write') && super.callsNext(holder);
-  }
-
-  protected acquire(lease: number, willWait: boolean): Call {
-    const { key, tag, transport } = this.redisKey;
-    return this.call(
-      readWrite.write,
-      [key, this.marker, waitingWriterKey(tag), readerSweepKey(tag), processQueueKey(tag), turnKey(tag)],
-      [this.holderId, lease, tag, transport.clientId, this.intent(willWait)],
-    );
-  }
-
-  protected sendRenewal(lease: number): Call {
-    return renew(this.redisKey, this.holderId, lease);
-  }
-
-  protected sendRelease(keepFor: number, rejoin: boolean): Call {
-    return release(this.redisKey, this.holderId, keepFor, this.rejoiner(rejoin));
+  protected override acquire(lease: number, bid: Bid): Call {
+    const { key, tag } = this.redisKey;
+    const keys = [key, this.marker, waitingWriterKey(tag), readerSweepKey(tag)];
+    return this.call(readWrite.write, keys, [this.holderId, lease, ...bid]);
   }
 }
 
 const evict: LockProtocol['evict'] = ({ transport, name, key, tag }, holders) =>
-  transport.call(
-    readWrite.evict,
-    name,
-    [key, processQueueKey(tag), turnKey(tag)],
-    [JSON.stringify(holders), tag, readWriteChannel(tag)],
-  );
+  transport.call(readWrite.evict, name, [key], [JSON.stringify(holders), readWriteChannel(tag)]);
 
-export const readLock: LockProtocol = { mode: 'read', newClaim: (redisKey) => new ReadClaim(redisKey), evict };
-export const writeLock: LockProtocol = { mode: 'write', newClaim: (redisKey) => new WriteClaim(redisKey), evict };
+export const readLock: LockProtocol = {
+  mode: 'read',
+  newPlace: (redisKey, callers) => new ReaderPlace(redisKey, callers),
+  newClaim: (redisKey, place) => new ReadClaim(redisKey, place),
+  evict,
+};
+
+export const writeLock: LockProtocol = {
+  mode: 'write',
+  newPlace: (redisKey, callers) => new WriterPlace(redisKey, callers),
+  newClaim: (redisKey, place) => new WriteClaim(redisKey, place),
+  evict,
+};

@@ -1,10 +1,11 @@
 import { defineScript } from '../../redis/script.js';
-import { TURN_HELPERS } from '../turns/lua.js';
+import { TURN_HELPERS } from '../turns/lock-lua.js';
+import { BID, withTurns } from '../turns/lua.js';
 
 /**
  * `reader` is the key whose TTL is one reader's lease. The other two helper keys are private:
- * - While `waiting_writer` exists, new Node readers stay out. A writer sets it only when readers are in its way, so
- *   a stream of writers cannot starve readers either.
+ * - While `waiting_writer` exists, Node readers stay out unless they have been called. A writer sets it when readers
+ *   are in its way.
  * - `sweep` is the HSCAN cursor of the search for dead readers, when there are too many to check in one call.
  */
 const HELPERS = `
@@ -79,26 +80,44 @@ end
 local function is_sweep_paused(lock, sweep)
   return call('hlen', lock) > READERS_PER_SWEEP and call('get', sweep) == '0'
 end
+
+-- For a lock that no writer holds. Returns what keeps a reader out, if anything does.
+local function read_in_turn(t, is_free, place, intent)
+  if intent == 'along' or end_turn(t, place) then return end
+  local jumps = intent == 'try' or intent == 'jump'
+  local whose = is_free and not jumps and current_turn(t, place) or call('get', t.turn)
+  if t.is_called then return end
+  local writer, kept = call('get', t.waiting_writer), kept_place(t)
+  if writer then return { call('pttl', t.waiting_writer), writer } end
+  if kept and not is_reader(kept) then return { call('pttl', whose and t.turn or t.kept), NOT_OUR_TURN } end
+  if whose and whose ~= READERS and not jumps then return { call('pttl', t.turn), NOT_OUR_TURN } end
+  -- The writer that it was waiting for has gone, so the other processes' readers need wait no longer.
+  if not whose and call('zscore', t.waiting, place) then call_readers(t, place) end
+end
 `;
 
 export const readWrite = defineScript(TURN_HELPERS + HELPERS, {
-  read: {
+  read: withTurns({
     keys: ['lock', 'marker', 'reader', 'waiting_writer'],
-    args: ['holder_id', 'lease'],
+    args: ['holder_id', 'lease', ...BID],
     grants: true,
     lua: `
       if call('exists', marker) == 1 then return { -1 } end
       local mode, holder = mode_of(lock)
-      if mode == 'write' then return { call('pttl', lock), holder } end
-      local writer = call('hexists', lock, holder_id) == 0 and call('get', waiting_writer)
-      if writer then return { call('pttl', waiting_writer), writer } end
+      if mode == 'write' then return refuse(t, { call('pttl', lock), holder }, place, intent, turn_time) end
+      if call('exists', waiting_writer, waiting, turn) > 0 and call('hexists', lock, holder_id) == 0 then
+        local refused = read_in_turn(t, not mode, place, intent)
+        if refused then return refuse(t, refused, place, intent, turn_time) end
+        forget(t, place)
+        watch_expiry(t, lease)
+      end
       add_reader(lock, reader, holder_id, lease)
       return 0`,
-  },
+  }),
   // Replies { 0 }, with no holder, if it saw only dead readers and there are more to check.
-  write: {
-    keys: ['lock', 'marker', 'waiting_writer', 'sweep', 'waiting', 'turn'],
-    args: ['holder_id', 'lease', 'tag', 'client', 'intent'],
+  write: withTurns({
+    keys: ['lock', 'marker', 'waiting_writer', 'sweep'],
+    args: ['holder_id', 'lease', ...BID],
     grants: true,
     undeclaredKeys: true,
     lua: `
@@ -114,13 +133,13 @@ export const readWrite = defineScript(TURN_HELPERS + HELPERS, {
           refused = live and { call('pttl', lock), live } or { 0 }
         end
       end
-      refused = wait_in_turn(refused, lock, waiting, turn, client, intent)
+      refused = wait_in_turn(t, refused, place, intent, turn_time, lease)
       if refused then return refused end
       call('hset', lock, 'mode', 'write', holder_id .. ':write', '1')
       lengthen(lock, lease)
       call('del', waiting_writer)
       return 0`,
-  },
+  }),
   // Renewal and release serve both halves, since a downgrade may have run without its reply arriving.
   renew: {
     keys: ['lock', 'reader'],
@@ -133,46 +152,46 @@ export const readWrite = defineScript(TURN_HELPERS + HELPERS, {
       lengthen(lock, lease)
       return 1`,
   },
-  downgrade: {
-    keys: ['lock', 'reader', 'waiting', 'turn'],
+  downgrade: withTurns({
+    keys: ['lock', 'reader'],
     args: ['holder_id', 'channel'],
     lua: `
       if call('hdel', lock, holder_id .. ':write') == 0 then return call('hexists', lock, holder_id) end
       add_reader(lock, reader, holder_id, math.max(call('pttl', lock), 1))
       publish(channel, '1')
-      -- The next writer must see that readers are in its way, and keep new ones out.
-      alert_first(waiting, turn)
+      if call('exists', turn) == 0 then begin_reading(t) end
       return 1`,
-  },
-  release: {
-    keys: ['lock', 'reader', 'waiting_writer', 'sweep', 'waiting', 'turn'],
-    args: ['holder_id', 'keep_for', 'tag', 'channel', 'client'],
+  }),
+  release: withTurns({
+    keys: ['lock', 'reader', 'waiting_writer', 'sweep'],
+    args: ['holder_id', 'keep_for', 'channel', 'place', 'turn_time'],
     undeclaredKeys: true,
     lua: `
       local was_reading = call('del', reader) == 1
       if call('get', waiting_writer) == holder_id then
         call('del', waiting_writer)
         publish(channel, '1')
+        alert_first(t, '0')
       end
       local was_writer = call('hdel', lock, holder_id .. ':write') == 1
       if not was_writer and call('hdel', lock, holder_id) == 0 then return -1 end
 
-      if was_writer then
-        if keep_for == '0' then
-          call('del', lock)
-        else
-          call('hset', lock, holder_id .. ':0:write', '1')
-          call('pexpire', lock, keep_for)
-        end
-        return call_next(waiting, turn, client, channel, publish(channel, '1'))
+      if was_writer and keep_for == '0' then
+        call('del', lock)
+      elseif was_writer then
+        call('hset', lock, holder_id .. ':0:write', '1')
+        call('pexpire', lock, keep_for)
+      elseif not is_sweep_paused(lock, sweep) then
+        sweep_readers(lock, sweep, tag)
       end
-      if not is_sweep_paused(lock, sweep) then sweep_readers(lock, sweep, tag) end
-      local heard = call('exists', lock) == 0 and call_next(waiting, turn, client, channel, publish(channel, '0')) or 0
-      return was_reading and heard or -1`,
-  },
-  evict: {
-    keys: ['lock', 'waiting', 'turn'],
-    args: ['holders', 'tag', 'channel'],
+      local is_free, reply = call('exists', lock) == 0, 0
+      local heard = (was_writer or is_free) and publish(channel, was_writer and '1' or '0')
+      if is_free then reply = call_next(t, heard, place, turn_time) else watch_expiry(t, call('pttl', lock)) end
+      return (was_writer or was_reading) and reply or -1`,
+  }),
+  evict: withTurns({
+    keys: ['lock'],
+    args: ['holders', 'channel'],
     undeclaredKeys: true,
     lua: `
       local removed = 0
@@ -183,7 +202,7 @@ export const readWrite = defineScript(TURN_HELPERS + HELPERS, {
       if removed == 0 then return 0 end
       if call('hlen', lock) == 1 then call('del', lock) end
       publish(channel, '1')
-      if call('exists', lock) == 0 then current_turn(waiting, turn) end
+      if call('exists', lock) == 0 then current_turn(t) end
       return removed`,
-  },
+  }),
 });

@@ -1,130 +1,158 @@
-import { processQueueKey, turnKey } from '../../redis/keys.js';
-import { defineScript } from '../../redis/script.js';
+import type { Definition } from '../../redis/script.js';
+import { TURN_KEYS } from './keys.js';
 
-/** How long a client has to come for the lock, once it has been called. */
+/** How long a place has to come, once it has been called. */
 export const TURN_TIME = 250;
 
-export const TURN_KEYS = { waiting: processQueueKey, turn: turnKey };
+/** Stands for the holder in the refusal of a name that is free, but somebody else's to take. */
+export const NOT_OUR_TURN = 'turn';
+
+/** The place of Redisson's fair queue, which takes its turns as one process does. */
+export const FAIR = 'fair';
 
 /**
- * The queue of processes. It only decides whose turn it is: exclusion rests on the lock's own key.
+ * What an attempt says of itself: its place, how long a turn it needs, and one of these intents.
  *
- * - `waiting` is a sorted set of clients. A score is a place in the queue, plus a half if the client was seen to be
- *   subscribed. Only then does having no subscriber show that it is gone: a proxy may count none of them. A further
- *   quarter marks a client that came too late for its last turn, and so gets a long one.
- * - `turn` names the client that has been called. Each client listens on that key's name plus its own id.
- * - `intent` is 'try' for an attempt that will not wait, 'join' for a first one that will, and 'stay' for later ones.
- *   It is 'poll' for one that respects others' turns, but takes no place.
+ * - `try` will not wait. It takes a free name out of turn, unless that turn is kept.
+ * - `jump` does the same, and takes a place if it is refused.
+ * - `join` waits for its turn, and `stay` believes that it has a place already.
+ * - `along` is a reader that goes in with its process's first.
  */
-export const TURN_HELPERS = `
-local TURN_TIME = ${TURN_TIME}
-local LONG_TURN_TIME = 1000
-local QUEUE_TTL = 5000
-local MOST_SKIPPED = 100
+export const BID = ['place', 'intent', 'turn_time'];
+
+/** Gives an operation the queue's keys, and the table `t` that the helpers take: its keys and channel, by name. */
+export function withTurns(definition: Definition): Definition {
+  const { keys, args = [], channels = {}, lua } = definition;
+  const helperKeys = { ...definition.helperKeys, ...TURN_KEYS };
+  const names = [...keys, ...Object.keys({ ...helperKeys, ...channels }), ...args.filter((arg) => arg === 'channel')];
+  const fields = names.filter((name) => name !== 'marker').map((name) => `${name} = ${name}`);
+  return { ...definition, helperKeys, lua: `local t = { ${fields.join(', ')} }\n${lua}` };
+}
+
+/**
+ * The queue of processes, as every kind has it. It only decides whose turn it is: exclusion rests on Redisson's keys.
+ * A place is told 'turn', 'yield' (its turn, but let those with no place race first), 'next' (look again when a turn
+ * could have run out), or within how many milliseconds to look again.
+ */
+export const QUEUE_HELPERS = `
+local TURN_TIME, LONG_TURN_TIME, POLL_INTERVAL = ${TURN_TIME}, 1000, 1000
+local QUEUE_TTL, KEPT_TTL, MOST_SKIPPED = 5000, 3000, 100
+local FAIR, READERS, NOT_OUR_TURN = '${FAIR}', 'readers', '${NOT_OUR_TURN}'
 
 -- Nil if the server will not say. Unlike what PUBLISH replies, this leaves out pattern subscribers.
 local function subscribers(channel)
-  local plain = ARGV[1] ~= 'sharded' and tonumber(redis.pcall('pubsub', 'numsub', channel)[2])
-  local sharded = ARGV[1] ~= 'plain' and tonumber(redis.pcall('pubsub', 'shardnumsub', channel)[2])
+  local plain = ARGV[1] ~= 'sharded' and tonumber(try('pubsub', 'numsub', channel)[2])
+  local sharded = ARGV[1] ~= 'plain' and tonumber(try('pubsub', 'shardnumsub', channel)[2])
   if plain or sharded then return math.max(plain or 0, sharded or 0) end
 end
 
-local function is_slow(score)
-  return score % 0.5 > 0
+local function notify(t, place, text)
+  if place ~= FAIR then return publish(t.turn .. ':' .. place, text) end
+  local head = call('lindex', t.fair_queue, 0)
+  if head then publish(t.channel .. ':' .. head, '0') end
 end
 
--- Returns the first client that is not known to be gone, with its score, and drops those ahead of it.
-local function first_waiting(waiting, turn)
+-- Has the first in the queue look again, since what it is waiting for has changed.
+local function alert_first(t, text)
+  local place = call('zrange', t.waiting, 0, 0)[1]
+  if place then notify(t, place, text) end
+end
+
+-- No message announces an expiry, and the next poll would be too late for this one.
+local function watch_expiry(t, ms)
+  if tonumber(ms) >= 0 and tonumber(ms) < POLL_INTERVAL then alert_first(t, string.format('%d', ms)) end
+end
+
+-- Having no subscriber shows that only of a place that was seen with one: a proxy may count none of them.
+local function is_gone(t, place, score)
+  if place == FAIR then return call('exists', t.fair_queue) == 0 end
+  return score % 1 >= 0.5 and subscribers(t.turn .. ':' .. place) == 0
+end
+
+-- Gives the place at a position, its score and the place behind it. Drops those that are gone.
+local function place_at(t, position)
   for skipped = 0, MOST_SKIPPED do
-    local client, score = unpack(call('zrange', waiting, 0, 0, 'withscores'))
-    if not client or skipped == MOST_SKIPPED then return client, score end
-    if score % 1 < 0.5 or subscribers(turn .. ':' .. client) ~= 0 then return client, score end
-    call('zrem', waiting, client)
+    local place, score, behind = unpack(call('zrange', t.waiting, position, position + 1, 'withscores'))
+    if not place or skipped == MOST_SKIPPED or not is_gone(t, place, score) then return place, score, behind end
+    call('zrem', t.waiting, place)
   end
 end
 
--- Has the first in the queue look again soon, in case the client ahead of it never comes.
-local function alert_first(waiting, turn)
-  local client = first_waiting(waiting, turn)
-  if client then publish(turn .. ':' .. client, 'next') end
+local function note(t, field, value)
+  call('hset', t.notes, field, value)
+  call('pexpire', t.notes, QUEUE_TTL)
 end
 
--- For a free lock. Returns whose turn it is, calling the first in the queue if it is nobody's.
-local function current_turn(waiting, turn, caller)
-  local whose = call('get', turn)
-  if whose then return whose end
-  local client, score = first_waiting(waiting, turn)
-  if not client or client == caller then return client end
-  call('zrem', waiting, client)
-  call('set', turn, client, 'px', is_slow(score) and LONG_TURN_TIME or TURN_TIME)
-  publish(turn .. ':' .. client, 'turn')
-  return client
+-- Takes a place out of the queue and tells it to come. Returns how long it has.
+local function summon(t, place, score)
+  call('zrem', t.waiting, place)
+  notify(t, place, t.has_outsiders and 'yield' or 'turn')
+  if score % 0.5 == 0 then return TURN_TIME end
+  local turn_time = call('hget', t.notes, place)
+  call('hdel', t.notes, place)
+  return math.max(tonumber(turn_time) or 0, LONG_TURN_TIME)
 end
 
--- Puts a client in the queue, or keeps it there. Returns when it should ask again unprompted, or -1 for no need.
-local function join(waiting, turn, client, intent, retry_in)
-  local whose = call('get', turn)
-  local place = tonumber(call('zscore', waiting, client))
-  local is_subscribed = (subscribers(turn .. ':' .. client) or 0) > 0
-  local slow = place and is_slow(place)
-  local ask_in = -1
-  if whose == client then
-    -- It was called, and somebody outside the queue was quicker.
-    call('del', turn)
-    place = (tonumber(call('zrange', waiting, 0, 0, 'withscores')[2]) or 1) - 1
-  elseif not place then
-    place = (tonumber(call('zrange', waiting, -1, -1, 'withscores')[2]) or -1) + 1
-    slow = intent == 'stay'
+-- Returns whether the place had been called.
+local function end_turn(t, place)
+  local whose = call('get', t.turn)
+  if whose == place then return call('del', t.turn) == 1 end
+  if call('zrem', t.called, place) == 0 then return false end
+  if whose == READERS and call('exists', t.called) == 0 then call('del', t.turn) end
+  return true
+end
+
+-- Removes every trace of a place. Returns whether it had been called.
+local function forget(t, place)
+  if call('exists', t.kept, t.notes) > 0 then
+    if call('get', t.kept) == place then call('del', t.kept) end
+    call('hdel', t.notes, place, place .. ':gathering')
+  end
+  local was_called = end_turn(t, place)
+  if not was_called then call('zrem', t.waiting, place) end
+  return was_called
+end
+
+-- The place whose next turn is kept, if it is still waiting or has been called.
+local function kept_place(t)
+  local place = call('get', t.kept)
+  if place and (call('get', t.turn) == place or call('zscore', t.waiting, place) or call('zscore', t.called, place)) then
+    return place
+  end
+end
+
+local function score_at(t, position)
+  return tonumber(call('zrange', t.waiting, position, position, 'withscores')[2])
+end
+
+-- Puts a place in the queue, or keeps it there. Returns when it should ask again unprompted, or -1 for no need.
+local function join(t, place, intent, turn_time, retry_in)
+  local score = tonumber(call('zscore', t.waiting, place))
+  local is_subscribed = (subscribers(t.turn .. ':' .. place) or 0) > 0
+  local is_far = tonumber(turn_time) > TURN_TIME
+  local is_slow = is_far or score and score % 0.5 > 0
+  if score then
+    if call('get', t.kept) == place then call('pexpire', t.kept, KEPT_TTL) end
+  elseif end_turn(t, place) then
+    -- It came for its turn, and somebody had been quicker.
+    score = (score_at(t, 0) or 1) - 1
+    call('set', t.kept, place, 'px', KEPT_TTL)
+  else
+    score = (score_at(t, -1) or -1) + 1
+    is_slow = is_slow or intent == 'stay'
     -- It missed its last turn, or may miss this one, so it looks again before a turn can run out.
-    if slow or not is_subscribed then ask_in = math.floor(TURN_TIME * 0.6) end
+    local soon = TURN_TIME * 0.6
+    if (intent == 'stay' or not is_subscribed) and (retry_in < 0 or retry_in > soon) then retry_in = soon end
   end
-  call('zadd', waiting, math.floor(place) + (is_subscribed and 0.5 or 0) + (slow and 0.25 or 0), client)
-  call('pexpire', waiting, QUEUE_TTL)
-
-  -- With no holder, it looks again when the turn runs out, in case the client that was called never comes.
-  retry_in = retry_in or call('pttl', turn)
-  if retry_in < 0 then return ask_in end
-  return ask_in < 0 and retry_in or math.min(ask_in, retry_in)
+  if is_far then note(t, place, turn_time) end
+  call('zadd', t.waiting, math.floor(score) + (is_subscribed and 0.5 or 0) + (is_slow and 0.25 or 0), place)
+  call('pexpire', t.waiting, QUEUE_TTL)
+  return retry_in
 end
 
--- Takes an acquire's refusal, or nil if the lock is free or its own. Returns the reply that refuses it, if any.
-local function wait_in_turn(refused, lock, waiting, turn, client, intent)
-  local queues = intent == 'join' or intent == 'stay'
-  if refused then
-    if queues and refused[2] then refused[1] = join(waiting, turn, client, intent, refused[1]) end
-    return refused
-  end
-  if intent ~= 'try' and call('exists', lock) == 0 and (current_turn(waiting, turn, client) or client) ~= client then
-    return { queues and join(waiting, turn, client, intent) or call('pttl', turn), '' }
-  end
-  call('zrem', waiting, client)
-  if call('get', turn) == client then call('del', turn) end
-end
-
--- After a release that 'heard' listeners got word of. If the releaser has more callers, 'client' is its id.
--- Replies with how many wait outside the queue, or with a list if another client has been called: { ms until worth
--- asking } if the releaser has joined the queue, and otherwise an empty one.
-local function call_next(waiting, turn, client, channel, heard)
-  local whose = call('exists', waiting, turn) > 0 and current_turn(waiting, turn, client)
-  if not whose or whose == client then return heard > 0 and subscribers(channel) or heard end
-  return client ~= '' and { join(waiting, turn, client, 'join') } or {}
+-- Passes on a refusal, and queues the attempt if it will wait.
+local function refuse(t, refused, place, intent, turn_time)
+  if intent ~= 'try' then refused[1] = join(t, place, intent, turn_time, refused[1]) end
+  return refused
 end
 `;
-
-export const { leave } = defineScript(TURN_HELPERS, {
-  leave: {
-    keys: ['lock'],
-    helperKeys: TURN_KEYS,
-    args: ['client'],
-    lua: `
-      local was_first = call('zrank', waiting, client) == 0
-      local had_turn = call('get', turn) == client
-      call('zrem', waiting, client)
-      if had_turn then
-        call('del', turn)
-        if call('exists', lock) == 0 then current_turn(waiting, turn) end
-      end
-      if had_turn or was_first or call('exists', turn) == 1 then alert_first(waiting, turn) end
-      return 1`,
-  },
-});

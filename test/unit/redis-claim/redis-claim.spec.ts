@@ -74,7 +74,11 @@ describe('an attempt in Redis', () => {
   it('P2: gives its token, and when its request left', async () => {
     const { attempt, last, history } = claiming();
     expect(await attempt(0)).toEqual(granted({ sentAt: 5 }));
-    expect([last('acquire').args, last('acquire').lateAfter, history()]).toEqual([[1000, true], 250, 'acquire']);
+    expect([last('acquire').args, last('acquire').lateAfter, history()]).toEqual([
+      [1000, ['', 'try', 0]],
+      250,
+      'acquire',
+    ]);
     expect(await claiming().attempt(77)).toEqual(granted({ sentAt: 5, token: 77 }));
   });
 

@@ -1,0 +1,150 @@
+import { type Definition } from '../../redis/script.js';
+import { lookoutKey } from './keys.js';
+import { QUEUE_HELPERS, withTurns } from './lua.js';
+
+/** The replies of a grant whose place has gone to the back of the queue, for its other callers. */
+export const REJOINED = -1;
+export const REJOINED_AS_LOOKOUT = -2;
+
+/**
+ * Turns at a semaphore. A place's id ends in how many permits it needs, and its turn keeps those for it. As many turns
+ * run at once as the free permits allow.
+ *
+ * Freed permits gather for a large request that has come to the front. Nothing says whether enough will ever be freed,
+ * so they gather only until none has come for `patience`. Then smaller requests pass it for a while. The next time its
+ * patience is twice as long and that rest four times, so it is met if it can be, and otherwise costs ever less.
+ */
+export const PERMIT_TURN_HELPERS = `${QUEUE_HELPERS}
+local GATHERER_TTL, FIRST_PATIENCE = 1500, 1000
+
+local function need_of(place)
+  return tonumber(place:match('%d+$'))
+end
+
+local function look_again(t, ms)
+  if not t.retry_in or ms < t.retry_in then t.retry_in = ms end
+end
+
+local function gathering_of(t, place)
+  local alive_until, ends, patience = (call('hget', t.notes, place .. ':gathering') or ''):match('(%d+) (%d+) (%d+)')
+  return tonumber(alive_until), tonumber(ends), tonumber(patience)
+end
+
+local function note_gathering(t, place, ...)
+  note(t, place .. ':gathering', string.format('%.0f %.0f %.0f', ...))
+end
+
+-- Whether the spare permits are kept for a place that needs more.
+local function gathers(t, place, now)
+  local alive_until, ends, patience = gathering_of(t, place)
+  if not alive_until or alive_until <= now then return false end
+  if t.held and need_of(place) > tonumber(call('get', t.counter)) + call('zcard', t.held) then return false end
+  local has_rested = now >= ends + 4 * patience * patience / FIRST_PATIENCE
+  if t.is_refill and (ends == 0 or now < ends or has_rested) then
+    if ends > 0 and has_rested then patience = 2 * patience end
+    ends = now + patience
+    note_gathering(t, place, alive_until, ends, patience)
+  end
+  if now < ends then look_again(t, math.min(ends, alive_until) - now) end
+  return now < ends
+end
+
+-- Calls those that the free permits are enough for, and stops at the caller. Returns how many are left for it.
+local function share_out(t, spare, caller)
+  local now, position, watcher = clock(), 0, nil
+  local turns = call('zrange', t.called, 0, -1, 'withscores')
+  for i = 1, #turns, 2 do
+    if tonumber(turns[i + 1]) <= now then
+      forget(t, turns[i])
+    else
+      spare = spare - need_of(turns[i])
+      look_again(t, turns[i + 1] - now)
+    end
+  end
+  while spare > 0 and position < MOST_SKIPPED do
+    local place, score, behind = place_at(t, position)
+    if not place or place == caller and need_of(place) <= spare then break end
+    if need_of(place) <= spare then
+      local turn_time = summon(t, place, score)
+      call('zadd', t.called, now + turn_time, place)
+      lengthen(t.called, turn_time)
+      look_again(t, turn_time)
+      spare, watcher = spare - need_of(place), behind
+    elseif gathers(t, place, now) then
+      spare, t.is_gathering = 0, true
+    else
+      position = position + 1
+    end
+  end
+  -- Those that were called may never come.
+  if watcher then notify(t, watcher, 'next') end
+  return spare
+end
+
+-- Announces free permits, and calls those who can have them. Java wakes as many threads as the message says, and
+-- throws on a negative one. Returns how many clients heard.
+local function offer(t, available)
+  if available <= 0 then return 0 end
+  local heard = publish(t.channel, string.format('%.0f', available))
+  if call('exists', t.waiting) == 1 then
+    -- One of them is the lookout.
+    t.has_outsiders = heard > 1 and (subscribers(t.channel) or heard) > 1
+    t.is_refill = true
+    share_out(t, available)
+  end
+  return heard
+end
+
+local function may_take(t, available, need, place, intent)
+  if call('exists', t.waiting, t.called) == 0 or call('zscore', t.called, place) then return available >= need end
+  if share_out(t, available, place) >= need then return true end
+  return (intent == 'try' or intent == 'jump') and available >= need and not t.is_gathering and not kept_place(t)
+end
+
+-- Queues a place. Returns when it should ask again, and whether it is the lookout.
+local function wait_for_permits(t, place, intent, turn_time, patience)
+  if need_of(place) > 1 then
+    local _, ends, grown = gathering_of(t, place)
+    note_gathering(t, place, clock() + GATHERER_TTL + turn_time, ends or 0, grown or tonumber(patience) or FIRST_PATIENCE)
+  end
+  local is_lookout = (call('get', t.lookout) or place) == place
+  if is_lookout then call('set', t.lookout, place, 'px', KEPT_TTL) end
+  return join(t, place, intent, turn_time, t.retry_in or -1), is_lookout
+end
+
+-- The last in the queue will be there the longest.
+local function relieve_lookout(t, place)
+  if call('get', t.lookout) ~= place then return end
+  call('del', t.lookout)
+  local last = call('zrange', t.waiting, -1, -1)[1]
+  if last then notify(t, last, '0') end
+end
+
+-- The reply that refuses an acquire. Its third field is 1 for the lookout.
+local function refuse_permits(t, is_free, place, intent, turn_time, patience)
+  local retry_in, is_lookout = t.retry_in or -1, false
+  if intent ~= 'try' then retry_in, is_lookout = wait_for_permits(t, place, intent, turn_time, patience) end
+  return { retry_in, is_free and NOT_OUR_TURN or '', is_lookout and 1 or 0 }
+end
+
+-- The reply of a grant that has left 'available' permits. 'has_more' is '1' if callers wait behind this one.
+local function end_wait(t, available, place, turn_time, patience, has_more)
+  if has_more == '0' and call('exists', t.waiting, t.called) == 0 then return 0 end
+  forget(t, place)
+  local spare = available > 0 and share_out(t, available) or 0
+  if has_more == '0' or spare >= need_of(place) then
+    relieve_lookout(t, place)
+    return 0
+  end
+  local _, is_lookout = wait_for_permits(t, place, 'join', turn_time, patience)
+  return is_lookout and ${REJOINED_AS_LOOKOUT} or ${REJOINED}
+end
+`;
+
+/** What follows a semaphore's `BID`. An empty `patience` is the usual one. */
+export const PERMIT_BID = ['patience', 'has_more'];
+
+/** As `withTurns`, for an operation with a `counter`, and with the permits that are `held` if they have ids. */
+export function withPermitTurns(definition: Definition): Definition {
+  return withTurns({ ...definition, helperKeys: { ...definition.helperKeys, lookout: lookoutKey } });
+}
