@@ -44,7 +44,7 @@ export class Flight {
     private readonly copies: Copies,
     private readonly onIdle: () => void,
   ) {
-    this.ref = this.newBid(() => this.nextAttempt());
+    this.ref = this.newBid();
     this.waiters = new Waiters(coordinator, this.ref);
   }
 
@@ -116,10 +116,7 @@ export class Flight {
     // The newest is likely to stay longest, so that a crowd whose waits run out one by one does not ask once for each.
     for (let waiter = this.waiters.newest; waiter; waiter = this.waiters.newest) {
       try {
-        const bid = this.coordinator.enqueue(
-          this.newBid(() => this.nextAttempt()),
-          waiter.request,
-        );
+        const bid = this.coordinator.enqueue(this.newBid(), waiter.request);
         waiter.bid = bid;
         const outcome = await bid.outcome;
         waiter.bid = undefined;
@@ -133,15 +130,10 @@ export class Flight {
   }
 
   /** Each bid has a queue of its own, where it never waits behind this flight's load. */
-  private newBid(nextAttempt: () => Attempt) {
-    const { coordinator, name, source } = this;
-    return {
-      coordinator,
-      name,
-      ...LOAD,
-      variant: String(bids++),
-      source: { newClaim: () => source.newClaim(nextAttempt) },
-    };
+  private newBid(nextAttempt = () => this.nextAttempt()) {
+    const { coordinator, name } = this;
+    const source = { newClaim: () => this.source.newClaim(nextAttempt) };
+    return { coordinator, name, ...LOAD, variant: String(bids++), source };
   }
 
   private nextAttempt(): Attempt {

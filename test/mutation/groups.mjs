@@ -4,4 +4,6 @@ export const GROUPS = {
   reentry: ['lib/core/reentry/*.ts'],
   'redis-claim': ['lib/primitives/redis-claim.ts'],
   replicas: ['lib/redis/replicas.ts'],
+  // The scripts are text to Stryker, and are tested on real servers.
+  flight: ['lib/flight/!(lua).ts'],
 };

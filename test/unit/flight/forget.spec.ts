@@ -85,6 +85,20 @@ describe('a result', () => {
     expect(here.count('read')).toBe(3);
   });
 
+  test('that a read found does not go to a caller who came after it, though it had waited for another read', async () => {
+    const here = newProcess();
+    const [first, second] = [here.holdReply('read'), here.holdReply('read')];
+    await here.neighbour().get(() => 'old');
+    const before = [here.get(never), await nextTurn().then(() => [here.get(never)])].flat();
+    await first();
+    await here.neighbour().forget();
+    const after = here.get(() => 'new');
+    await nextTurn();
+    expect(here.count('read')).toBe(2);
+    await second();
+    expect(await Promise.all([...before, after])).toEqual(['old', 'old', 'new']);
+  });
+
   test('of a refresh that forget overtook is not stored', async () => {
     for (const refresh of ['background', 'inline']) {
       const here = newProcess();

@@ -1,4 +1,5 @@
 import { RedisRefusedError, RedisUnavailableError } from '../../../lib/core/contract/errors.js';
+import { DIRECT_LINK } from '../../../lib/flight/memory-flight.js';
 import { virtualTest as test } from '../../support/virtual-time.mjs';
 import { elapse, failureOf, nextTurn, times } from '../../support/wait.mjs';
 import { outage } from '../claims.js';
@@ -49,6 +50,29 @@ describe('in an outage', () => {
     await here.get(() => 'old', { ttl: 0 });
     here.fail('read');
     expect(await here.get(() => 'new')).toBe('new');
+  });
+
+  test('a read that failed does not fail the next', async () => {
+    const here = newProcess();
+    await here.get(() => 'stored');
+    here.fail('read');
+    await failureOf(here.get(never, { waitTime: 0 }));
+    expect(await here.get(never, { waitTime: 0 })).toBe('stored');
+  });
+
+  test('a grant that no replica confirmed counts as one', async () => {
+    const here = newProcess();
+    const outcome = { is: 'handed-back', why: 'no-replica' };
+    const { newClaim } = here.server.entry(NAME).flight.through(DIRECT_LINK);
+    here['source'] = {
+      newClaim: (next) => ({
+        ...newClaim(next),
+        attempt: () => nextTurn().then(() => (next().onAnswer(outcome), outcome)),
+      }),
+    };
+    const [strict, lenient] = [failureOf(here.get(never, { waitTime: 0 })), here.get(() => 'local', LOAD)];
+    expect([await strict, await lenient]).toMatchObject([{ code: 'REDIS_UNAVAILABLE', lockName: NAME }, 'local']);
+    expect(here.warnings).toEqual([expect.stringMatching(/without Redis.*no replica confirmed it/)]);
   });
 
   test('a refusal is no outage', async () => {
