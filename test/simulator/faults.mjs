@@ -73,6 +73,7 @@ export const SERVER_FAULTS = {
     restart(server, duration);
     server.wipe();
   },
+  eviction: ({ server }) => server.wipe(),
   stall: ({ server, duration }) => (server.stalledUntil = Math.max(server.stalledUntil, world.now + duration)),
   'full memory': ({ server, duration }) => refuseWrites(server.redis, 'maxmemory', duration),
   'too few replicas': ({ server, duration }) => refuseWrites(server.redis, 'min-replicas-to-write', duration),
@@ -81,7 +82,7 @@ export const SERVER_FAULTS = {
   },
 };
 
-const INSTANT = ['cut', 'freeze', 'kill', 'shutdown', 'script flush'];
+const INSTANT = ['cut', 'freeze', 'kill', 'shutdown', 'script flush', 'eviction'];
 
 export function scheduleFaults({ plan, fleet, servers, network, trouble }) {
   if (plan.isCalm) return;
@@ -91,7 +92,7 @@ export function scheduleFaults({ plan, fleet, servers, network, trouble }) {
     for (const process of fleet.processes) process.onClockRead = undefined;
   });
   for (let i = 0; i < plan.strikes; i++) {
-    world.after(random.spread(20, plan.span), () => {
+    world.after(random.pick([random.spread, random.between])(20, plan.span), () => {
       const fault = random.pick(plan.faults);
       const [process, server] = [random.pick(fleet.processes), random.pick(servers)];
       const duration = random.spread(5, plan.longestFault);

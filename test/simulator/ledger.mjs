@@ -17,6 +17,8 @@ export class Ledger extends EventEmitter {
   calls = new Set();
   holds = new Set();
   totals = { calls: 0, holds: 0 };
+  /** How many holds each kind has had. */
+  heldKinds = {};
 
   constructor(servers) {
     super();
@@ -53,10 +55,11 @@ export class Ledger extends EventEmitter {
     this.emit('end', call);
   }
 
-  enter(call, resource, handle, kind = call.kind) {
-    const { process } = world;
+  enter(call, resource, handle) {
+    const { kind, process } = call;
     const hold = { call, resource, handle, kind, process, isValid: isHeld(handle), since: world.now };
     this.totals.holds++;
+    this.heldKinds[kind] = (this.heldKinds[kind] ?? 0) + 1;
     world.trace(process.name, `enters ${resource.name} as ${call.id}`);
     handle?.signal.addEventListener('abort', () => {
       if (!this.holds.has(hold)) return;

@@ -9,6 +9,8 @@ import { random } from './world/random.mjs';
 const { chance, integer, pick, some, spread } = random;
 const FAULTS = Object.keys({ ...PROCESS_FAULTS, ...SERVER_FAULTS });
 
+const WIPES = ['restart without data', 'eviction'];
+
 /** Callers that think, hold and give up at random. */
 function ordinaryPlan() {
   const latency = pick([0.2, 0.2, 2, 10]);
@@ -25,7 +27,7 @@ function ordinaryPlan() {
     longestHold: pick([4, 40, 200, 2000]),
     longestThought: pick([10, 100, 800]),
     permits: integer(1, 4),
-    flight: { ttl: pick([5, 200, 3000]), staleFor: pick([0, 0, 2000]) },
+    flight: { ttl: pick([5, 200, 3000]), staleFor: pick([0, 0, 2000]), ...(chance(0.1) && { onUnavailable: 'load' }) },
     hasReplica: checksReplica && chance(0.8),
     client: {
       lockWatchdogTimeout: pick([300, 1000, 3000, 30_000, 30_000]),
@@ -45,7 +47,11 @@ function calmPlan() {
 
 function faultyPlan() {
   const plan = ordinaryPlan();
-  const faults = some(FAULTS, 0.2).filter((fault) => fault !== 'lagging replica');
+  // Losing data suspends most promises, so it is rarer than the other faults.
+  const losesData = chance(0.5);
+  const faults = some(FAULTS, 0.2).filter(
+    (fault) => fault !== 'lagging replica' && (losesData || !WIPES.includes(fault)),
+  );
   return {
     ...plan,
     faults: plan.hasReplica ? [...faults, 'lagging replica'] : [...faults, 'partition'],
@@ -86,9 +92,22 @@ function contestPlan() {
   };
 }
 
-export function drawPlan(seed) {
+/** `focus` fixes some of the choices. It is a contest if it names one, and calm if it names no `faults`. */
+export function drawPlan(seed, focus) {
   random.seed(seed);
   const lot = random.next();
-  if (lot < 0.08) return contestPlan();
-  return lot < 0.3 ? calmPlan() : faultyPlan();
+  if (!focus) return lot < 0.08 ? contestPlan() : lot < 0.3 ? calmPlan() : faultyPlan();
+  const plan = focus.contest ? contestPlan() : focus.faults ? faultyPlan() : calmPlan();
+  const client = { ...plan.client, ...focus.client };
+  return { ...plan, ...focus, client, weather: { ...plan.weather, lostMessages: 0, ...focus.weather } };
+}
+
+/** The first `count` seeds from `first` on whose plans pass `test`. Drawing a plan costs next to nothing. */
+export function* seedsWhere(test, first, count) {
+  for (let found = 0, seed = first, last = first; found < count; seed++) {
+    if (seed > last + 100_000) throw new Error('No plan is of the kind that was asked for.');
+    if (!test(drawPlan(seed))) continue;
+    [found, last] = [found + 1, seed];
+    yield seed;
+  }
 }

@@ -16,8 +16,9 @@ class Worker {
     this.ready = this.#answer();
   }
 
-  async run(seed, plant) {
-    this.#child.send({ seed, plant });
+  /** See `runSeed` in worker.mjs. */
+  async run(task) {
+    this.#child.send(task);
     const outcome = await this.#answer();
     if (outcome.crash) throw new Error(outcome.crash);
     this.cpuSeconds = outcome.cpu;

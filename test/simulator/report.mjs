@@ -1,4 +1,15 @@
+import { PROCESS_FAULTS, SERVER_FAULTS } from './faults.mjs';
+import { PACKET_FAULTS } from './network/network.mjs';
+
 const SHOWN = 3;
+const FAULTS = [
+  ...Object.keys({ ...PROCESS_FAULTS, ...SERVER_FAULTS, ...PACKET_FAULTS }),
+  'frozen',
+  'delay',
+  'lost message',
+];
+const KINDS = 'plain fair fenced read write multi red permit semaphore expirable load leader resume'.split(' ');
+
 const figure = (number) => Math.round(number).toLocaleString('en-US');
 const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 
@@ -19,13 +30,20 @@ export function replayCommand(seed, { plant, boundsAll, givenLibrary }) {
 export class Report {
   #counts = { seeds: 0 };
   #faults = {};
+  #kinds = {};
   #failures = new Map();
 
   get hasFailures() {
     return this.#failures.size > 0;
   }
 
-  add(seed, { violation, counts, faults }) {
+  /** The faults that never struck, and the kinds that were never held. */
+  get gaps() {
+    return [...FAULTS.filter((fault) => !this.#faults[fault]), ...KINDS.filter((kind) => !this.#kinds[kind])];
+  }
+
+  add(seed, { violation, counts, faults, kinds }) {
+    add(this.#kinds, kinds);
     add(this.#counts, { seeds: 1, ...counts });
     add(this.#faults, faults);
     if (!violation) return;

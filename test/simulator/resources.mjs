@@ -16,7 +16,7 @@ export function createResources({ permits }, redis) {
   const counts = ['credits', permits, 'seats', permits, ...LATCHES.flatMap((name) => [name, LATCH_COUNT])];
   redis.call('mset', ...counts, ...NOT_A_LOCK);
   const all = [
-    ...['a', 'b', 'c'].map((name) => resource(name, 'lock', { group: 'a, b and c' })),
+    ...['a', 'b', 'c', 'd', 'e'].map((name) => resource(name, 'lock', { group: 'a to e' })),
     ...['queue', 'row', 'mixed', 'prices', 'leader', 'export'].map(newLock),
     ...LATCHES.map((name) => resource(name, 'latch')),
     resource(NOT_A_LOCK[0], 'data'),

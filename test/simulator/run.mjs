@@ -3,11 +3,19 @@ import { randomInt } from 'node:crypto';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { main, ROOT } from '../../scripts/run.mjs';
-import { drawPlan } from './plan.mjs';
+import { runControls } from './controls.mjs';
+import { seedsWhere } from './plan.mjs';
+import { PLANTED_BUGS } from './planted/index.mjs';
 import { inWorkers } from './pool.mjs';
 import { Report } from './report.mjs';
 
 const [text, flag] = [{ type: 'string' }, { type: 'boolean' }];
+const OPTIONS = {
+  ...{ seed: text, seeds: text, jobs: text, only: text, ignore: text, plant: text, library: text },
+  ...{ hashes: flag, trace: flag, controls: flag, 'bound-all': flag },
+};
+/** This many seeds should hold every kind and meet every fault. */
+const FULL_RUN = 1000;
 
 function wholeNumber(name, given, least) {
   if (/^\d{1,9}$/.test(given) && Number(given) >= least) return Number(given);
@@ -15,24 +23,13 @@ function wholeNumber(name, given, least) {
 }
 
 function readSettings() {
-  const { values } = parseArgs({
-    options: {
-      seed: text,
-      seeds: text,
-      jobs: text,
-      only: text,
-      ignore: text,
-      plant: text,
-      library: text,
-      hashes: flag,
-      trace: flag,
-      'bound-all': flag,
-    },
-  });
+  const { values } = parseArgs({ options: OPTIONS });
+  const bugs = PLANTED_BUGS.map(({ name }) => name);
+  if (values.plant && !bugs.includes(values.plant)) throw new Error(`--plant takes one of:\n${bugs.join('\n')}`);
   return {
     ...values,
     seed: wholeNumber('seed', values.seed ?? randomInt(900_000_000), 0),
-    seeds: wholeNumber('seeds', values.seeds ?? (values.seed === undefined ? 1000 : 1), 1),
+    seeds: wholeNumber('seeds', values.seeds ?? (values.seed === undefined ? FULL_RUN : 1), 1),
     jobs: wholeNumber('jobs', values.jobs ?? 1, 1),
     library: resolve(values.library ?? ROOT),
     givenLibrary: values.library,
@@ -40,29 +37,35 @@ function readSettings() {
   };
 }
 
-function* seedsOf({ seed, seeds, only }) {
-  const wanted = new RegExp(only ?? '');
-  for (let found = 0, next = seed; found < seeds; next++) {
-    const { contest, workloads, isCalm } = drawPlan(next);
-    if (next > seed + 100_000 && found === 0) throw new Error(`No plan matches --only ${only}.`);
-    if (!wanted.test(contest ? `contest ${contest}` : `${isCalm ? 'calm' : 'faulty'} ${workloads.join(' ')}`)) continue;
-    found++;
-    yield next;
-  }
+/** Which plans to run. `undefined` for all. */
+function filterOf({ only }) {
+  if (!only) return undefined;
+  const wanted = new RegExp(only);
+  return ({ contest, isCalm, workloads }) =>
+    wanted.test(contest ? `contest ${contest}` : `${isCalm ? 'calm' : 'faulty'} ${workloads.join(' ')}`);
+}
+
+async function runSeeds(settings) {
+  const { plant, trace, hashes, ignore } = settings;
+  const filter = filterOf(settings);
+  const report = new Report();
+  const seeds = seedsWhere(filter ?? (() => true), settings.seed, settings.seeds);
+  const cpuSeconds = await inWorkers(settings, seeds, async (worker, seed) => {
+    const outcome = await worker.run({ seed, plant, trace, hash: hashes });
+    if (trace) console.log(outcome.trace);
+    if (hashes) console.log(seed, outcome.hash);
+    if (ignore && new RegExp(ignore).test(outcome.violation?.detail)) outcome.violation = undefined;
+    report.add(seed, outcome);
+  });
+  report.print(settings, cpuSeconds);
+  const gaps = !filter && !plant && settings.seeds >= FULL_RUN ? report.gaps : [];
+  if (gaps.length > 0) console.error(`BROKEN: the run never met ${gaps.join(', ')}.`);
+  return !report.hasFailures && gaps.length === 0;
 }
 
 await main(async () => {
   if (process.platform !== 'linux') throw new Error('The simulator needs Linux.');
   const settings = readSettings();
-  const report = new Report();
   console.error(`From seed ${settings.seed}.`);
-  const cpuSeconds = await inWorkers(settings, seedsOf(settings), async (worker, seed) => {
-    const outcome = await worker.run(seed, settings.plant);
-    if (settings.trace) console.log(outcome.trace);
-    if (settings.hashes) console.log(seed, outcome.hash);
-    if (settings.ignore && new RegExp(settings.ignore).test(outcome.violation?.detail)) outcome.violation = undefined;
-    report.add(seed, outcome);
-  });
-  report.print(settings, cpuSeconds);
-  if (report.hasFailures) process.exitCode = 1;
+  if (!(await (settings.controls ? runControls : runSeeds)(settings))) process.exitCode = 1;
 });

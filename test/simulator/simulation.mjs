@@ -41,10 +41,10 @@ function conduct(run) {
 }
 
 /** `lines`, if given, receives the trace. */
-export async function simulate(seed, { library, redis, lines, settings }) {
+export async function simulate(seed, { library, redis, focus, lines, settings }) {
   world.reset(lines);
   redis.reset();
-  const plan = drawPlan(seed);
+  const plan = drawPlan(seed, focus);
   if (lines) world.trace('PLAN', JSON.stringify(plan));
 
   const servers = createServers(plan, redis);
@@ -74,5 +74,5 @@ export async function simulate(seed, { library, redis, lines, settings }) {
   await world.run();
 
   const counts = { ...run.ledger.totals, seconds: world.now / 1000 };
-  return { violation: world.violation, counts, faults: trouble.counts };
+  return { violation: world.violation, counts, faults: trouble.counts, kinds: run.ledger.heldKinds };
 }

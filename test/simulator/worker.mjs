@@ -1,7 +1,7 @@
 // A process that runs seeds for run.mjs. It gives up Node's timers and sockets, so it can do nothing else.
 import { createHash } from 'node:crypto';
 import { P9 } from './invariants/index.mjs';
-import { PLANTED_BUGS } from './planted-bugs.mjs';
+import { PLANTED_BUGS } from './planted/index.mjs';
 import { RealRedis } from './server/redis.mjs';
 import { simulate } from './simulation.mjs';
 import { loadLibrary } from './world/library.mjs';
@@ -17,20 +17,21 @@ takeOverNode();
 const onThrow = (error) => world.fail(P9, `thrown outside any call: ${error?.stack ?? error}`);
 process.on('uncaughtException', onThrow).on('unhandledRejection', onThrow);
 process.on('disconnect', () => process.exit());
-if (!settings.trace) Error.stackTraceLimit = 0;
 
-let loaded;
+/** One for each planted bug, and one without. */
+const libraries = new Map();
 
-async function runSeed({ seed, plant }) {
-  if (!loaded || loaded.plant !== plant) {
-    const bug = PLANTED_BUGS.find(({ name }) => name === plant);
-    loaded = { plant, library: loadLibrary(settings.library, bug) };
-  }
-  const lines = settings.trace || settings.hashes ? [] : undefined;
-  const outcome = await simulate(seed, { library: loaded.library, redis, lines, settings });
-  const trace = lines?.filter((line) => !line.includes('BROKEN')).join('\n');
-  const hash = trace && createHash('sha1').update(trace).digest('hex');
-  return { ...outcome, hash, trace: settings.trace ? trace : undefined, cpu: cpuSeconds() };
+async function runSeed({ seed, plant, isCured, trace, hash }) {
+  const bug = PLANTED_BUGS.find(({ name }) => name === plant);
+  const planted = isCured ? undefined : bug;
+  if (!libraries.has(planted)) libraries.set(planted, loadLibrary(settings.library, planted));
+  // Stacks are slow to make. A replay has them, for an error that is thrown outside any call.
+  Error.stackTraceLimit = trace && !hash ? 10 : 0;
+  const lines = trace || hash ? [] : undefined;
+  const outcome = await simulate(seed, { library: libraries.get(planted), redis, focus: bug?.focus, lines, settings });
+  if (trace) outcome.trace = lines.join('\n');
+  if (hash) outcome.hash = createHash('sha1').update(lines.join('\n')).digest('hex');
+  return { ...outcome, cpu: cpuSeconds() };
 }
 
 /** Of this process and its Redis, so far. */

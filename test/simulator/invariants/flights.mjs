@@ -2,10 +2,12 @@ import { world } from '../world/world.mjs';
 import { isAwake } from './exclusion.mjs';
 import { roundTripOf } from './time.mjs';
 
+const loadsWithoutRedis = (plan) => plan.flight.onUnavailable === 'load' && !plan.isCalm;
 const numberOf = ({ id }) => Number(id.slice(1));
 
 /** A call that starts after a `forget` has resolved gets no result, and no failure, of a load that began before it. */
-export function forgetRule({ ledger }, fail) {
+export function forgetRule({ plan, ledger }, fail) {
+  if (loadsWithoutRedis(plan)) return {};
   let latest;
   const forgetBefore = new WeakMap();
   return {
@@ -21,7 +23,8 @@ export function forgetRule({ ledger }, fail) {
   };
 }
 
-export function oneLoad({ ledger }, fail) {
+export function oneLoad({ plan, ledger }, fail) {
+  if (loadsWithoutRedis(plan)) return {};
   let lastForgetAt = -Infinity;
   return {
     // One that failed may yet arrive.

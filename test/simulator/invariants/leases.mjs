@@ -58,9 +58,17 @@ export function lateGrantIsGivenBack(_run, fail) {
   };
 }
 
-export function lossIsNeverHidden(_run, fail) {
+export function lossIsNeverHidden(run, fail) {
   const lost = new WeakSet();
   return {
+    tick() {
+      for (const { call, resource, handle, isValid, since } of run.ledger.holds) {
+        if (!handle || !isValid || call.options.leaseTime || resource.type === 'red') continue;
+        const nextRenewalBy = run.recoveredAt() + leaseOf(call, run.plan) / 3;
+        if (since < run.servers[0].wipedAt && world.now > nextRenewalBy)
+          fail(`${call.title} was not told that its key vanished`);
+      }
+    },
     exit: ({ isValid, call }) => isValid || ['load', 'leader'].includes(call.kind) || lost.add(call),
     end: (call) => lost.has(call) && !call.error && fail(`${call.title} lost its lock, and resolved`),
   };
@@ -73,8 +81,8 @@ export function renewalGoesOn(run, fail) {
       if (leaseTime || maxHoldTime || call.isStopping || isClosing(call) || run.ledger.spansWipe(call)) return;
       // A `forget` may end a load.
       if (call.kind === 'load') return;
-      // Two renewals were due in this time.
-      if (world.now - leaseOf(call, run.plan) * (2 / 3) < run.recoveredAt()) return;
+      // A renewal that had failed would have been tried again by now.
+      if (world.now < run.recoveredAt()) return;
       fail(`${call.title} was lost with no fault to explain it: ${handle.signal.reason.message}`);
     },
   };

@@ -1,4 +1,4 @@
-import { LONGEST_LEASE_OPTION } from '../workloads/options.mjs';
+import { LONG_TERM_LEASE } from '../workloads/election.mjs';
 import { world } from '../world/world.mjs';
 
 /** A timer may be a little early, and a clock a little fast. */
@@ -89,7 +89,7 @@ export function noLockLiesIdle(run, fail) {
       keep(resource, world.now + lease / 8 + (call.options.holdAtLeast ?? 0));
     },
     death(process) {
-      const lease = Math.max(plan.client.lockWatchdogTimeout, LONGEST_LEASE_OPTION, FAIR_HEARTBEAT_TIMEOUT);
+      const lease = Math.max(plan.client.lockWatchdogTimeout, LONG_TERM_LEASE, FAIR_HEARTBEAT_TIMEOUT);
       for (const resource of touched.get(process) ?? []) keep(resource, Math.max(world.now, run.trouble.until) + lease);
     },
     tick() {

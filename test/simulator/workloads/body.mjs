@@ -14,7 +14,10 @@ function branchOut({ locks, ledger }, call) {
       await sleep(random.spread(0.3, 5));
       inside.delete(branch);
     };
-    return locks.withLock(call.resources[0].name, body, { ...branch, waitTime: random.pick([0, 2, 100_000]) });
+    const [{ name, capacity }] = call.resources;
+    const waitTime = random.pick([0, 2, 100_000]);
+    if (call.kind === 'permit') return locks.withPermit(name, body, { permits: capacity, waitTime });
+    return locks.withLock(name, body, { kind: branch.kind, waitTime });
   };
   return Promise.allSettled([reenter(), reenter(), reenter()]);
 }
@@ -47,7 +50,8 @@ export async function lockedBody(app, call, handle) {
       await handle.extend(call.extension);
     }
     await work(plan);
-    if (call.resources[0].type === 'lock' && uses(plan, 'nesting', 0.3)) await branchOut(app, call);
+    if (['lock', 'permits'].includes(call.resources[0].type) && call.kind !== 'multi' && uses(plan, 'nesting', 0.3))
+      await branchOut(app, call);
     if (call.kind === 'write' && uses(plan, 'nesting', 0.4)) {
       await downgrade(app, call, new Promise((resolve) => (leave = resolve)));
     }

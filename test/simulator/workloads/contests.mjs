@@ -3,7 +3,9 @@ import { lock, tryLock } from './locks.mjs';
 import { expirable, permit, semaphore } from './permits.mjs';
 
 const on = (name, kind) => (app) => lock(app, [app.resources[name]], kind);
-const asking = (acquire, weight) => (app) => acquire(app, weight ?? app.plan.permits);
+const small = (acquire) => (app) => acquire(app, 1);
+const large = (acquire) => (app) => acquire(app, app.plan.permits);
+const impossible = (acquire) => (app) => acquire(app, app.plan.permits + 1);
 
 /** Each lists its roles. A caller keeps one role for the whole run. */
 export const CONTESTS = {
@@ -16,9 +18,11 @@ export const CONTESTS = {
   'fair beside plain': [on('mixed', 'plain'), on('mixed', 'fair')],
   'waiters beside tryLock': [(app) => tryLock(app, app.resources.a), on('a', 'plain')],
   permits: [permit],
-  semaphore: [asking(semaphore, 1)],
-  'large requests of a semaphore': [asking(semaphore, 1), asking(semaphore), asking(semaphore, 1)],
-  expirable: [asking(expirable, 1)],
-  'large requests of an expirable semaphore': [asking(expirable, 1), asking(expirable), asking(expirable, 1)],
+  semaphore: [small(semaphore)],
+  'large requests of a semaphore': [small(semaphore), large(semaphore), small(semaphore)],
+  'an impossible request of a semaphore': [small(semaphore), impossible(semaphore), small(semaphore)],
+  expirable: [small(expirable)],
+  'large requests of an expirable semaphore': [small(expirable), large(expirable), small(expirable)],
+  'an impossible request of an expirable semaphore': [small(expirable), impossible(expirable), small(expirable)],
   'failing loads': [(app) => flight(app, true)],
 };

@@ -3,9 +3,12 @@ import { random } from '../world/random.mjs';
 import { sleep } from '../world/timers.mjs';
 import { PlannedError, uses, work } from './options.mjs';
 
+/** Long enough to outlast a fault and the recovery from it. */
+export const LONG_TERM_LEASE = 6000;
+
 /** Stands for a while, leads whenever it is elected, and then stops. */
 export function election({ plan, ledger, locks, resources: { leader } }) {
-  const options = { watchdogTimeout: plan.client.lockWatchdogTimeout };
+  const options = { watchdogTimeout: random.chance(0.3) ? LONG_TERM_LEASE : plan.client.lockWatchdogTimeout };
   return ledger.track({ resources: [leader], kind: 'leader', options }, async (call) => {
     let isStanding = true;
     const term = async (handle) => {
@@ -18,7 +21,7 @@ export function election({ plan, ledger, locks, resources: { leader } }) {
       call.isWaiting = isStanding;
     };
     const standing = locks.elect('leader', term, options);
-    await sleep(random.spread(20, 4000));
+    await sleep(options.watchdogTimeout === LONG_TERM_LEASE ? random.between(5000, 9000) : random.spread(20, 4000));
     call.isWaiting = isStanding = false;
     call.isStopping = true;
     await standing.stop();

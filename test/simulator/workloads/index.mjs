@@ -2,7 +2,7 @@ import { random } from '../world/random.mjs';
 import { election } from './election.mjs';
 import { flight, forget } from './flight.mjs';
 import { latch } from './latch.mjs';
-import { list, lock, redLock, tryLock, unshared, wrongType } from './locks.mjs';
+import { counted, list, lock, multiLock, redLock, tryLock, unshared, wrongType } from './locks.mjs';
 import { expirable, permit, semaphore } from './permits.mjs';
 import { ticket } from './ticket.mjs';
 
@@ -13,6 +13,8 @@ export const WORKLOADS = {
   plain: (app) => lock(app, [app.resources[pick(['a', 'a', 'b'])]], 'plain'),
   tryLock: (app) => tryLock(app, app.resources.a),
   list,
+  multi: multiLock,
+  owner: counted,
   fair: (app) => lock(app, [app.resources.queue], 'fair'),
   fenced: (app) => lock(app, [app.resources.row], 'fenced'),
   mixed: (app) => lock(app, [app.resources.mixed], pick(['plain', 'fair', 'fenced'])),

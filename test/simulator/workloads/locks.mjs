@@ -2,7 +2,7 @@ import { newLock, NOT_A_LOCK } from '../resources.mjs';
 import { random } from '../world/random.mjs';
 import { sleep } from '../world/timers.mjs';
 import { lockedBody } from './body.mjs';
-import { holdOptions, uses } from './options.mjs';
+import { holdOptions, uses, work } from './options.mjs';
 
 async function holdByHand(handle, body) {
   try {
@@ -44,6 +44,46 @@ export function list(app) {
       [c, a, b],
     ]),
     'plain',
+  );
+}
+
+/** Locks of three kinds as one. */
+export function multiLock(app) {
+  const {
+    plan,
+    ledger,
+    client,
+    resources: { c, d, e },
+  } = app;
+  const options = holdOptions(plan, 'multi');
+  const members = [client.getFencedLock('e'), client.getLock('c'), client.getFairLock('d')];
+  return ledger.track({ resources: [c, d, e], kind: 'multi', options }, (call) =>
+    client.getMultiLock(...members).withLock((handle) => lockedBody(app, call, handle), options),
+  );
+}
+
+/** As in Java: an owner locks twice, and unlocks twice. */
+export function counted(app) {
+  const {
+    plan,
+    ledger,
+    client,
+    library,
+    resources: { b },
+  } = app;
+  const options = { ...holdOptions(plan, 'plain'), reentrant: true };
+  return ledger.track({ resources: [b], kind: 'plain', options }, (call) =>
+    library.runAsOwner(async () => {
+      const hold = ledger.enter(call, b, await client.getLock('b').lock(options));
+      try {
+        await client.getLock('b').lock();
+        await client.getLock('b').unlock();
+        await work(plan);
+      } finally {
+        ledger.exit(hold);
+        await client.getLock('b').unlock();
+      }
+    }),
   );
 }
 

@@ -3,7 +3,7 @@ import { sleep, timers } from '../world/timers.mjs';
 
 /** What a plan can switch on. */
 export const EXTRAS = [
-  ...['waitTime', 'signal', 'maxWaiters', 'leaseTime', 'maxHoldTime', 'watchdogTimeout', 'holdAtLeast'],
+  ...['waitTime', 'signal', 'maxWaiters', 'leaseTime', 'maxHoldTime', 'watchdogTimeout', 'holdAtLeast', 'label'],
   ...['by hand', 'nesting', 'extend', 'throw', 'weight'],
 ];
 
@@ -21,6 +21,7 @@ export class PlannedError extends Error {
 /** The work of a body. In a contest it always takes a while, which keeps the number of grants down. */
 export async function work({ longestHold, contest }) {
   if (contest) await sleep(random.between(longestHold / 2, longestHold));
+  else if (random.chance(0.15)) await sleep(random.between(0, longestHold));
   else if (random.chance(0.9)) await sleep(random.spread(0.3, longestHold));
 }
 
@@ -37,6 +38,8 @@ export function waitOptions(plan) {
 
 export function holdOptions(plan, kind) {
   const options = waitOptions(plan);
+  if (uses(plan, 'label', 0.5)) options.label = 'Shop.sell';
+  if (kind !== 'load' && uses(plan, 'nesting', 0.1)) options.reentrant = false;
   if (uses(plan, 'maxWaiters', 0.3)) options.maxWaiters = random.integer(0, 2);
   if (kind !== 'load' && uses(plan, 'leaseTime', 0.4)) {
     options.leaseTime = random.pick([200, 500, LONGEST_LEASE_OPTION]);

@@ -6,10 +6,15 @@ import { holdOptions, uses, waitOptions, work } from './options.mjs';
 /** Longer than any run, so that such a permit comes back only by a release. */
 const LONG_LEASE = 3_600_000;
 
-const weightIn = (plan) => (uses(plan, 'weight', 0.4) ? random.integer(1, plan.permits) : 1);
+/** Now and then it is more than there are. */
+const weightIn = (plan) =>
+  uses(plan, 'weight', 0.4) ? random.integer(1, plan.permits + Number(random.chance(0.3))) : 1;
 
 /** Faults can take a semaphore's permits for good, so its callers then need a limit. */
-const semaphoreOptions = (plan) => ({ ...(!plan.isCalm && { waitTime: 2000 }), ...waitOptions(plan) });
+const semaphoreOptions = (plan, weight) => ({
+  ...((!plan.isCalm || weight > plan.permits) && { waitTime: 2000 }),
+  ...waitOptions(plan),
+});
 
 export function permit(app) {
   const { plan, ledger, locks, resources } = app;
@@ -20,7 +25,7 @@ export function permit(app) {
 }
 
 export function semaphore({ plan, ledger, client, resources: { credits } }, weight = weightIn(plan)) {
-  const options = semaphoreOptions(plan);
+  const options = semaphoreOptions(plan, weight);
   return ledger.track({ resources: [credits], kind: 'semaphore', options, weight }, async (call) => {
     const stored = client.getSemaphore('credits');
     await stored.acquire({ ...options, permits: weight });
@@ -32,7 +37,7 @@ export function semaphore({ plan, ledger, client, resources: { credits } }, weig
 }
 
 export function expirable({ plan, ledger, client, resources: { seats } }, weight = weightIn(plan)) {
-  const options = semaphoreOptions(plan);
+  const options = semaphoreOptions(plan, weight);
   const leavesIt = uses(plan, 'leaseTime', 0.3);
   const leaseTime = leavesIt ? random.pick([100, 300]) : LONG_LEASE;
   return ledger.track({ resources: [seats], kind: 'expirable', options, weight }, async (call) => {

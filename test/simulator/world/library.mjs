@@ -22,8 +22,11 @@ function giveEachProcessItsOwn(path) {
 
 function substitute(source, { name, file, find, replace }) {
   const matches = source.split(find).length - 1;
-  if (matches !== 1) throw new Error(`Cannot plant "${name}": ${file} has ${matches} matches for ${find}`);
-  return source.replace(find, replace);
+  if (matches !== 1)
+    throw new Error(
+      `Cannot plant "${name}": ${file} has ${matches} matches for ${find}. Update test/simulator/planted.`,
+    );
+  return source.replace(find, () => replace);
 }
 
 /** A fresh copy of the library that is built under `root`, with `bug` planted in it if one is given. */

@@ -1,0 +1,60 @@
+import { BUSY, SLOW, struckBy } from './focus.mjs';
+
+export const LEASE_BUGS = [
+  {
+    name: 'a renewal counts from its reply',
+    file: 'core/leasing/lease.js',
+    find: 'usableUntil(sentAt, duration,',
+    replace: 'usableUntil(this.host.clock.now(), duration,',
+    focus: { ...SLOW, ...struckBy('stall'), workloads: ['unshared'], latencies: [10, 15] },
+    caughtBy: /P2/,
+  },
+  {
+    name: 'a red lock allows for no drift',
+    file: 'core/leasing/quorum.js',
+    find: 'CLOCK_DRIFT = 0.01',
+    replace: 'CLOCK_DRIFT = 0',
+    focus: { ...SLOW, workloads: ['red'], extras: ['leaseTime'], span: 4000 },
+    caughtBy: /P2/,
+  },
+  {
+    name: 'a failed renewal ends renewal',
+    file: 'core/leasing/lease.js',
+    find: 'this.lastFailure = error;',
+    replace: 'this.renew = () => undefined;',
+    focus: {
+      ...struckBy('too few replicas'),
+      workloads: ['election'],
+      extras: [],
+      latencies: [0.1, 0.2],
+      span: 2000,
+      longestFault: 3000,
+      client: { responseTimeout: 300, lockWatchdogTimeout: 3000 },
+    },
+    caughtBy: /P6 renewal/,
+  },
+  {
+    name: 'a release hides a loss',
+    file: 'core/leasing/lease.js',
+    find: 'return Promise.resolve(lost);',
+    replace: 'this.loss = undefined; return Promise.resolve(undefined);',
+    focus: { ...SLOW, workloads: ['plain'], extras: ['leaseTime'] },
+    caughtBy: /P4/,
+  },
+  {
+    name: 'a release forgets holdAtLeast',
+    file: 'core/leasing/lease.js',
+    find: 'this.keepUntil = time + holdAtLeast',
+    replace: 'this.keepUntil = time',
+    focus: { ...BUSY, workloads: ['plain'], extras: ['holdAtLeast'] },
+    caughtBy: /holdAtLeast/,
+  },
+  {
+    name: 'a close does not wait for holds',
+    file: 'core/session/coordinator.js',
+    find: 'await this.work.idle(deadline, this.clock);',
+    replace: '',
+    focus: { ...SLOW, ...struckBy('shutdown'), workloads: ['unshared'] },
+    caughtBy: /P10/,
+  },
+];
