@@ -3,6 +3,7 @@ import { matcherOf } from '../lib/inspection/glob.js';
 import { leave, never } from './support/deadlocks.js';
 import { startSingle } from './support/deployments.mjs';
 import { startFront } from './support/front.mjs';
+import { oneSlot, without } from './support/providers.mjs';
 import { scenariosOn } from './support/world.js';
 
 const it = scenariosOn(startSingle);
@@ -11,15 +12,22 @@ const holdPermit = (locks, name) =>
   new Promise((entered) => leave(locks.withPermit(name, () => (entered(0), never()), { permits: 1 })));
 
 describe('a listing', () => {
-  for (const hasType of [true, false]) {
-    it(`scans once, behind a proxy that refuses SCAN with TYPE${hasType ? '' : ', and TYPE itself'}`, async (world) => {
+  for (const [title, rules, scriptsForData] of [
+    ['in front of one node', [], (count) => count < 50],
+    ['with shards', [oneSlot()], (count) => count === 0],
+    ['with shards and no TYPE', [oneSlot(), without('type')], (count) => count >= 2500],
+  ]) {
+    it(`scans once, through a proxy that refuses SCAN with TYPE, ${title}`, async (world) => {
       const requests = [];
       const rule = (request) => {
         requests.push(request);
-        const isRefused = request.name === 'scan' ? /type/i.test(request.args) : request.name === 'type' && !hasType;
-        return isRefused ? { reply: new Error('ERR syntax error') } : undefined;
+        return request.name === 'scan' && /type/i.test(request.args)
+          ? { reply: new Error('ERR syntax error') }
+          : undefined;
       };
-      const front = await world.own(startFront({ route: () => world.deployment.servers[0].port, rules: [rule] }));
+      const front = await world.own(
+        startFront({ route: () => world.deployment.servers[0].port, rules: [rule, ...rules] }),
+      );
       const keyPrefix = `${world.name}:`;
       const locks = await world.service({ address: front.url, keyPrefix });
       await locks.lock('lock');
@@ -30,7 +38,7 @@ describe('a listing', () => {
       const cursors = requests.filter(({ name }) => name === 'scan').map(({ args }) => args[0]);
       expect(cursors.length).toBeGreaterThan(1);
       expect(cursors.filter((cursor) => cursor === '0')).toHaveLength(1);
-      expect(requests.some(({ keys }) => keys.some((key) => key.includes('cached')))).toBe(!hasType);
+      expect(scriptsForData(requests.filter(({ keys }) => `${keys}`.includes('cached')).length)).toBe(true);
     });
   }
 

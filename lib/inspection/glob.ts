@@ -10,6 +10,7 @@ export const escapeGlob = (text: string) => text.replace(/[\\*?[\]]/g, '\\$&');
 
 /** Tests names as Redis's `MATCH` tests keys. */
 export function matcherOf(pattern: string): (name: string) => boolean {
+  if (pattern === '*') return () => true;
   const [first, ...rest] = bytesOf(pattern).replace(TOKEN, expressionOf).split('*');
   const last = rest.length > 0 ? `.*${rest.pop()}` : '';
   // A lookahead is never retried, so many stars cannot make it backtrack for ever.
