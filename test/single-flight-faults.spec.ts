@@ -71,7 +71,7 @@ scenario("a flight's waiters do not use up the maxWaiters of a lock of that name
   await calls;
 });
 
-scenario('a hit on a result with no stale period runs no script', async (world) => {
+scenario('a hit on a result with no stale period runs no script where there is HGETEX', async (world) => {
   const redis = await world.own(startSingle());
   const locks = new LockService(await world.client({}, redis));
   for (const value of ['text', undefined]) {
@@ -79,7 +79,8 @@ scenario('a hit on a result with no stale period runs no script', async (world) 
     await locks.singleFlight(world.name, () => value, LONG);
     await redis.redis.config('RESETSTAT');
     expect(await locks.singleFlight(world.name, () => 'again', LONG)).toBe(value);
-    expect(await redis.redis.info('commandstats')).not.toContain('cmdstat_eval');
+    const [hasCommand] = await redis.redis.command('INFO', 'hgetex');
+    expect((await redis.redis.info('commandstats')).includes('cmdstat_eval')).toBe(!hasCommand);
   }
 });
 
