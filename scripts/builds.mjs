@@ -7,12 +7,10 @@ import { ROOT, run } from './run.mjs';
 
 /** The released commits, oldest first. */
 export const RELEASES = ['df2dd8f', '0acadfc'];
-export const [RELEASED_COMMIT] = RELEASES;
 
 /** The root of each package, by `current` or a release's commit. All use the checkout's node_modules. */
 export const BUILDS = {
   current: ROOT,
-  released: join(ROOT, '.tools', `released-${RELEASED_COMMIT}`),
   ...Object.fromEntries(RELEASES.map((commit) => [commit, join(ROOT, '.tools', `released-${commit}`)])),
 };
 
@@ -21,7 +19,7 @@ export const loadBuild = (build) => import(pathToFileURL(join(BUILDS[build], 'di
 export const cliOf = (build) => join(BUILDS[build], 'dist/esm/cli/main.js');
 
 /** Builds a release from this repository's history, once. */
-export function buildRelease(commit = RELEASED_COMMIT) {
+export function buildRelease(commit) {
   if (!RELEASES.includes(commit)) throw new Error(`"${commit}" is no release. Choose from ${RELEASES.join(', ')}.`);
   const folder = BUILDS[commit];
   const writtenLast = join(folder, 'dist/esm/package.json');

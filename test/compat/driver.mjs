@@ -1,26 +1,41 @@
 // A process that runs one build, and calls its peer's objects as told by the parent.
 import { Redis } from 'ioredis';
 import { loadBuild } from '../../scripts/builds.mjs';
-import { nextTurn, until } from '../support/wait.mjs';
+import { until } from '../support/wait.mjs';
 import { nodePeer } from './node-peer.mjs';
 
 const { build, options } = JSON.parse(process.argv[2]);
 const library = await loadBuild(build);
 const client = await library.Redisson.create(options);
 
-/** Reaches into the released version, whose members can never be renamed. A control test shows that it works. */
-async function stopPolling(name) {
-  const lines = () => [...client.engine.coordinator.lines.values()].filter((line) => line.name.startsWith(name));
-  const isAsleep = (line) => line.holder || (line.unwatch && line.attemptsInFlight === 0 && line.pacing.askAt > 0);
-  // The answer to SUBSCRIBE may be waiting to be read, and it causes one more attempt.
-  await nextTurn();
-  await until(() => lines().length > 0 && lines().every(isAsleep));
-  for (const { pacing } of lines()) Object.assign(pacing, { askAt: Infinity, refused: () => undefined });
-}
+/** These reach into a release, whose members can never be renamed. A control test shows that each works. */
+const STOP_POLLING = {
+  async df2dd8f(name) {
+    const lines = () => [...client.engine.coordinator.lines.values()].filter((line) => line.name.startsWith(name));
+    const isAsleep = (line) => line.holder || (line.unwatch && line.attemptsInFlight === 0 && line.pacing.askAt > 0);
+    await until(() => lines().length > 0 && lines().every(isAsleep));
+    for (const { pacing } of lines()) {
+      // The answer to SUBSCRIBE may still be on its way, and would cause one more attempt.
+      const woken = (byMessage) => byMessage && Object.getPrototypeOf(pacing).woken.call(pacing, true);
+      Object.assign(pacing, { askAt: Infinity, refused: () => undefined, woken });
+    }
+  },
+
+  async '0acadfc'(name) {
+    const { coordinator } = client.engine;
+    const queues = () => coordinator.queues.all().filter((queue) => queue.name.startsWith(name));
+    const isAsleep = ({ status, isListening, attemptsInFlight, asksIn }) =>
+      status === 'held-here' || (isListening && attemptsInFlight === 0 && asksIn > 15_000);
+    await until(() => queues().length > 0);
+    // Other tests share the client, and go on polling.
+    for (const { pacing } of queues()) pacing.host = Object.create(coordinator, { pollInterval: { value: Infinity } });
+    await until(() => queues().every((queue) => isAsleep(queue.view())));
+  },
+};
 
 // The server stops a moment before this process does.
 const redis = options.address && new Redis(options.address).on('error', () => undefined);
-const peer = nodePeer(library, client, { stopPolling, redis });
+const peer = nodePeer(library, client, { stopPolling: STOP_POLLING[build], redis });
 const objects = new Map();
 
 process.on('disconnect', () => process.exit());

@@ -1,5 +1,5 @@
-// A peer is one side of a test: this code, the released version or Java. All of them offer the same objects.
-import { gate, times } from '../support/wait.mjs';
+// A peer is one side of a test: this code, a release or Java. All of them offer the same objects.
+import { gate, times, until } from '../support/wait.mjs';
 
 /**
  * The peer for a client of either build. `stopPolling(name)` must leave messages as the only thing that can wake
@@ -61,6 +61,56 @@ export function nodePeer(library, client, { stopPolling, redis }) {
           return count;
         },
       };
+    },
+
+    /** `get` loads `value` at once if it must. `begin` resolves once a load is running, and `finish` ends it. */
+    flight(name, options) {
+      const get = (load) => locks.singleFlight(name, load, options);
+      let finish, running;
+      return {
+        get: (value) => get(() => value),
+        begin: () => new Promise((began) => (running = get(() => (began(), (finish = gate()).opened)))),
+        finish: (value) => (finish.open(value), running),
+        forget: () => locks.forget(name),
+        untilAsleep: () => stopPolling(name),
+      };
+    },
+
+    tickets: (name) => ({
+      async detach(kind) {
+        const handle = await locks.lock(name, { kind, label: 'editor' });
+        return { ticket: await locks.detach(handle, 600_000), token: handle.token ?? null };
+      },
+      /** Resumes and releases. Gives the token, or the error's code. */
+      redeem: (ticket) =>
+        locks.resume(ticket).then(
+          (handle) => handle.unlock().then(() => handle.token ?? null),
+          (error) => error.code,
+        ),
+    }),
+
+    candidate(name) {
+      let token;
+      const election = locks.elect(name, (handle) => void (token = handle.token));
+      return {
+        isLeader: () => election.isLeader,
+        untilElected: () => until(() => token),
+        leader: () => election.leader(),
+        stop: () => election.stop(),
+        pid: () => process.pid,
+      };
+    },
+
+    /** Holds one name, and after `go` waits for another under it. `untilReported` gives the names in the cycle. */
+    deadlocker(held, wanted) {
+      const [holding, go, reported] = [gate(), gate(), gate()];
+      const stop = library.onLockEvent('deadlock', ({ cycle }) => {
+        const names = cycle.map(({ name }) => name).sort();
+        if (names.includes(held)) reported.open(names);
+      });
+      const body = () => (holding.open(), go.opened.then(() => locks.withLock(wanted, () => undefined)));
+      locks.withLock(held, body).then(stop, stop);
+      return { untilHolding: () => holding.opened, go: () => go.open(), untilReported: () => reported.opened };
     },
 
     /** What Java has no use for here: the client's own objects, such as `object('getSemaphore', name)`. */

@@ -12,7 +12,7 @@ export async function localPeer(world, options = {}) {
   return nodePeer(library, client, { stopPolling: () => world.stopPolling(client), redis: world.redis });
 }
 
-/** The `current` or `released` build, in a process of its own. */
+/** The `current` build or a release's commit, in a process of its own. */
 export async function startPeer(build, options) {
   const child = spawnChild(process.execPath, ['test/compat/driver.mjs', JSON.stringify({ build, options })], {
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],

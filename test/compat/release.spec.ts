@@ -1,10 +1,11 @@
-// This code beside the released version, as in a rolling deploy.
+// This code beside each release, as in a rolling deploy.
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { cliOf } from '../../scripts/builds.mjs';
+import { cliOf, RELEASES } from '../../scripts/builds.mjs';
 import { startCluster, startSingle } from '../support/deployments.mjs';
 import { elapse, times } from '../support/wait.mjs';
 import { scenariosOn } from '../support/world.js';
+import { sharesDeadlocks, sharesElections, sharesQueueOfProcesses, sharesResults, sharesTickets } from './features.js';
 import { currentSide, fleetOf, localPeer, shared, startPeer } from './peers.js';
 import {
   bothWays,
@@ -26,12 +27,22 @@ const LEASE = 2400;
 /** Longer than either version leaves between two polls. */
 const PAST_A_POLL = 1500;
 
-const startRelease = (options) => startPeer('released', options);
+const starterOf = (release) => (options) => startPeer(release, options);
 
-const sidesOfSuite = () => [
+const sidesOf = (build) => [
   { ...currentSide(), build: 'current' },
-  { label: 'the release', build: 'released', peer: shared(startRelease), fleet: fleetOf(startRelease) },
+  { label: 'the release', build, peer: shared(starterOf(build)), fleet: fleetOf(starterOf(build)) },
 ];
+
+/** The first release has only locks, semaphores and latches. */
+const hasFeatures = (release) => release !== RELEASES[0];
+
+function sharesFeatures(it, sides) {
+  if (!hasFeatures(sides[1].build)) return;
+  sharesDeadlocks(it, sides);
+  for (const order of bothWays(sides))
+    for (const shares of [sharesResults, sharesTickets, sharesElections]) shares(it, order);
+}
 
 async function cli(world, { build }, ...words) {
   const { address } = await world.deployment.options();
@@ -39,19 +50,21 @@ async function cli(world, { build }, ...words) {
   return JSON.parse((await promisify(execFile)(process.execPath, args)).stdout);
 }
 
-describe('on one server', () => {
+describe.each(RELEASES)('beside %s on one server', (release) => {
   const it = scenariosOn(startSingle);
-  const sides = sidesOfSuite();
+  const sides = sidesOf(release);
   const brief = { lockWatchdogTimeout: LEASE };
   const briefSides = [
     { ...sides[0], peer: (world) => localPeer(world, brief) },
-    { ...sides[1], peer: shared(startRelease, brief) },
+    { ...sides[1], peer: shared(starterOf(release), brief) },
   ];
 
   excludesAndWakes(it, sides, PAIRS);
   sharesQueuesAndReaders(it, sides);
   sharesTokens(it, sides);
   respectsParkedLocks(it, sides[1]);
+  sharesFeatures(it, sides);
+  if (hasFeatures(release)) sharesQueueOfProcesses(it, sides);
   for (const order of bothWays(briefSides)) renews(it, order, pairsOf(['plain', 'fair', 'permit']), LEASE);
 
   for (const [first, second] of bothWays(sides)) {
@@ -61,7 +74,7 @@ describe('on one server', () => {
       const proxy = Object.assign(world.proxy(), { muted: true });
       const deaf = await (second.build === 'current'
         ? localPeer(world, { proxy })
-        : startRelease(await world.deployment.options(proxy)));
+        : startPeer(release, await world.deployment.options(proxy)));
       world.cleanups.push(() => deaf.kill?.());
       const { holder, rival } = await standOff(world, [first, { peer: () => deaf }], ['plain', 'plain']);
       const waiting = rival.take(25_000);
@@ -167,19 +180,17 @@ describe('on one server', () => {
   }
 });
 
-describe('on a cluster', () => {
+describe.each(RELEASES)('beside %s on a cluster', (release) => {
   const it = scenariosOn(startCluster);
-  const sides = sidesOfSuite();
+  const sides = sidesOf(release);
   excludesAndWakes(it, sides, PAIRS);
   sharesTokens(it, sides);
+  sharesFeatures(it, sides);
 });
 
-// The first shows that the program really is one that the release accepted.
-test.concurrent.each(['released', 'current'])(
-  "a released program compiles against the %s build's types",
-  async (build) => {
-    const args = ['node_modules/typescript/bin/tsc', '--project', `test/compat/program/tsconfig.${build}.json`];
-    const { stdout, code } = await promisify(execFile)(process.execPath, args).catch((error) => error);
-    expect({ stdout, code }).toEqual({ stdout: '', code: undefined });
-  },
-);
+// Each release compiles the programs written up to it, which shows that it really accepted them.
+test.concurrent.each([...RELEASES, 'current'])('released programs compile against the types of %s', async (build) => {
+  const args = ['node_modules/typescript/bin/tsc', '--project', `test/compat/program/tsconfig.${build}.json`];
+  const { stdout, code } = await promisify(execFile)(process.execPath, args).catch((error) => error);
+  expect({ stdout, code }).toEqual({ stdout: '', code: undefined });
+});

@@ -1,10 +1,10 @@
-// What must hold between this code and any other side that shares its locks: the released version, or Java.
+// What must hold between this code and any other side that shares its locks: a release, or Java.
 import { until } from '../support/wait.mjs';
 
 /** Well short of the 30 s after which a lease ends, and Java would look again by itself. */
 export const PROMPTLY = 12_000;
 /** The longest that a caller may wait beside hot processes. */
-const TURN = 2000;
+const LONGEST_WAIT = 2000;
 
 export const KINDS = ['plain', 'fair', 'fenced', 'write', 'multi', 'permit', 'semaphore'];
 
@@ -31,7 +31,7 @@ export async function standOff(world, [first, second], [held, asked]) {
 }
 
 /** Lets `waiter` fall asleep in the call `waiting`, which `wake` must then end promptly. */
-async function expectWaking(world, waiter, waiting, wake) {
+export async function expectWaking(world, waiter, waiting, wake) {
   await world.untilWaiting();
   await waiter.untilAsleep();
   const start = performance.now();
@@ -116,7 +116,7 @@ export function sharesTokens(it, sides) {
   });
 }
 
-/** Only this code can detach a lock. To the `other` side it is held, like any lock. */
+/** Even to an `other` side that knows no tickets, a detached lock is held like any lock. */
 export function respectsParkedLocks(it, other) {
   it(`${other.label} waits for a detached lock, and can force it open`, async (world) => {
     const [locks, peer] = [await world.service(), await other.peer(world)];
@@ -162,7 +162,7 @@ export function letsIn(it, [hot, visiting], pairs) {
           const waited = performance.now() - start;
           await redis.set(`${name}-value`, (await value()) + 1);
           await visitor.give();
-          expect(waited).toBeLessThan(TURN);
+          expect(waited).toBeLessThan(LONGEST_WAIT);
         }
         const updates = (await stop()).reduce((total, count) => total + count, visits);
         expect(await value()).toBe(updates);

@@ -1,4 +1,4 @@
-// Written against the released version, and never to be changed to suit a later one.
+// Written against release df2dd8f, and never to be changed to suit a later one.
 import { Injectable, Module } from '@nestjs/common';
 import { APP_FILTER } from '@nestjs/core';
 import {

@@ -1,4 +1,4 @@
-// Written against the released version, and never to be changed to suit a later one.
+// Written against release df2dd8f, and never to be changed to suit a later one.
 import type { Lock, LockHandle, LockOptions, LockService, ReadWriteLock, RedissonClient } from 'nestjs-redisson';
 
 export const handle: LockHandle = {
