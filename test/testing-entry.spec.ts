@@ -1,15 +1,18 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { jest } from '@jest/globals';
+import { Injectable } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
 import {
   ConfigError,
   currentLock,
   LockLostError,
   LockNotHeldError,
   RedisUnavailableError,
+  WhileLeader,
   WithLock,
   WithPermit,
 } from '../lib/index.js';
-import { useTestLocks } from '../lib/testing/index.js';
+import { RedissonTestingModule, TestLocks, useTestLocks } from '../lib/testing/index.js';
 import { failureOf, times } from './support/wait.mjs';
 import './support/world.js';
 
@@ -118,6 +121,38 @@ describe('useTestLocks, under fake timers', () => {
     await expect(semaphore.availablePermits()).rejects.toThrow(RedisUnavailableError);
   });
 
+  it.each(['plain', 'fair', 'fenced', 'read', 'write', 'permit', 'flight'])(
+    'frees a %s hold that ended in an outage, as that ends',
+    async (kind) => {
+      const { service } = locks;
+      const run = (body, waitTime = undefined) => {
+        if (kind === 'permit') return service.withPermit('a', body, { permits: 1, waitTime });
+        if (kind === 'flight') return service.singleFlight('a', body, { ttl: 1, waitTime });
+        return service.withLock('a', body, { kind: kind === 'read' && waitTime === 0 ? 'write' : kind, waitTime });
+      };
+      let recover;
+      await failureOf(run(() => ((recover = locks.simulateOutage()), Promise.reject(new Error('failed')))));
+      recover();
+      expect(await run(() => 'in', 0)).toBe('in');
+    },
+  );
+
+  it('names a leader elsewhere, and loses a detached lock or a permit taken by hand', async () => {
+    const { service, client } = locks;
+    locks.holdElsewhere('feed');
+    expect(await service.elect('feed', () => undefined).leader()).toEqual({ host: 'another-process', pid: 0 });
+
+    const ticket = await service.detach(await service.lock('page'), 60_000);
+    locks.lose('page');
+    await expect(service.resume(ticket)).rejects.toThrow(LockLostError);
+
+    const semaphore = client.getPermitExpirableSemaphore('seats');
+    await semaphore.trySetPermits(1);
+    const id = await semaphore.acquire();
+    locks.lose('seats');
+    expect(await semaphore.tryRelease(id)).toBe(false);
+  });
+
   it('loses a hold whose lease runs out in an outage', async () => {
     const { signal } = await locks.service.lock('a');
     const recover = locks.simulateOutage();
@@ -144,5 +179,67 @@ describe('useTestLocks, under fake timers', () => {
     await expect(locks.service.withLock('a', body)).rejects.toMatchObject({ code: 'LOCK_LOST', result: true });
     await expect(locks.service.withPermit('b', body, { permits: 1 })).rejects.toThrow(LockLostError);
     expect(await locks.service.tryLock('a')).not.toBeNull();
+  });
+});
+
+describe('sharedWith', () => {
+  @Injectable()
+  class Feed {
+    readonly terms = [];
+
+    @WhileLeader('feed')
+    async follow(handle) {
+      this.terms.push(handle);
+    }
+  }
+
+  const apps = [];
+  afterEach(() => Promise.all(apps.splice(0).map((app) => app.close())));
+
+  async function start(sharedWith = undefined) {
+    const imports = [RedissonTestingModule.forRoot({ sharedWith })];
+    const app = await Test.createTestingModule({ imports, providers: [Feed] }).compile();
+    apps.push(app);
+    await app.init();
+    await jest.advanceTimersByTimeAsync(10);
+    return { app, locks: app.get(TestLocks), terms: app.get(Feed).terms };
+  }
+
+  it('has one app lead, and hand over to the other as it closes', async () => {
+    const first = await start();
+    const second = await start(first.locks);
+    await jest.advanceTimersByTimeAsync(60_000);
+    expect([first.terms.length, second.terms.length]).toEqual([1, 0]);
+    await first.app.close();
+    await jest.advanceTimersByTimeAsync(10);
+    expect(first.terms[0].signal.aborted).toBe(true);
+    expect(second.terms[0].token).toBeGreaterThan(first.terms[0].token);
+  });
+
+  it('shares results, tickets and faults, and keeps a record for each', async () => {
+    const one = (await start()).locks;
+    const other = (await start(one)).locks;
+    await one.service.singleFlight('rate', () => 1, { ttl: 1000 });
+    expect(await other.service.singleFlight('rate', () => 2, { ttl: 1000 })).toBe(1);
+    const { signal } = await other.service.resume(await one.service.detach(await one.service.lock('page'), 1000));
+    one.lose('page');
+    expect(signal.aborted).toBe(true);
+    expect(other.taken).toEqual([{ name: 'page', kind: 'plain' }]);
+    const recover = one.simulateOutage();
+    await expect(other.service.tryLock('page')).rejects.toThrow(RedisUnavailableError);
+    recover();
+  });
+
+  it('is one server to a red lock, where other apps are several', async () => {
+    const redLockOf = (...all) => all[0].client.getRedLock(...all.map(({ client }) => client.getLock('a')));
+    const [one, other] = [(await start()).locks, (await start()).locks];
+    expect(await redLockOf(one, other).withLock(() => 'in')).toBe('in');
+    const twin = (await start(one)).locks;
+    expect(() => redLockOf(one, twin)).toThrow(ConfigError);
+  });
+
+  it('takes only a TestLocks', () => {
+    for (const sharedWith of [null, {}, TestLocks] as never[])
+      expect(() => useTestLocks({ sharedWith })).toThrow(ConfigError);
   });
 });

@@ -9,6 +9,7 @@ interface MemoryLink {
   request<T>(name: string, step: () => T): Promise<T>;
   requestNow<T>(name: string, step: () => T): T | Promise<T>;
   change<T>(name: string, step: () => T): Promise<T>;
+  ifDown?(cleanUp: () => void): void;
   whenReachable?(retry: () => void): () => void;
 }
 
@@ -79,12 +80,14 @@ export class MemoryFlight {
         }),
       isCurrent: () => request(() => this.liveHolder() === load),
       store: (result: NewResult) => request(() => ({ isAccepted: this.store(load, result), ...this.end(load) })),
-      release: () =>
-        request(() => {
+      release: () => {
+        link.ifDown?.(() => this.end(load));
+        return request(() => {
           if (claim.pause && this.entry && this.liveHolder() === load)
             this.entry.refreshAt = this.clock.now() + claim.pause;
           return this.end(load);
-        }),
+        });
+      },
       abandon: () => Promise.resolve(void this.end(load)),
     };
     return claim;

@@ -46,6 +46,11 @@ export class MemoryConnection {
     });
   }
 
+  /** For the clean-up after a request that an outage is about to fail. It runs as the outage ends. */
+  ifDown(cleanUp: () => void): void {
+    if (this.server.isDown) this.server.cleanUps.push(() => this.isClosed || cleanUp());
+  }
+
   /** Calls `retry` once, when the server is up. Returns a way to cancel. */
   whenReachable(retry: () => void): () => void {
     const cancel = this.server.recovery.watch(() => {

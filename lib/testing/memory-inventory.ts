@@ -24,7 +24,7 @@ export function memoryInventory(
     },
     lock: (name) =>
       request(name, (entry) => {
-        const key = { ...entry.describe(), holders: entry.lock.holderIds() };
+        const key = entry.describe();
         return entry.outsiders > 0
           ? { ...key, exists: true, timeToLive: -1, holders: [...key.holders, OUTSIDER] }
           : key;

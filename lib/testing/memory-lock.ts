@@ -1,14 +1,14 @@
 import { LinkedList } from '../core/base/linked-list.js';
 import type { Outcome } from '../core/contract/claim.js';
-import { nextHolderId } from '../core/contract/holder-id.js';
+import { isParked, nextHolderId } from '../core/contract/holder-id.js';
 import type { LockKind } from '../core/contract/options.js';
 import type { MemoryChannel } from '../flight/memory-channel.js';
 import { type Mode } from '../primitives/lock-shape.js';
 import { now } from './memory-clock.js';
 import { Expiries } from './memory-expiries.js';
 
-/** Every holder goes by one id, so that no waiter backs off on a timer that a test may have stopped. */
-export const THIS_PROCESS = nextHolderId();
+/** Every live holder goes by one id, so that no waiter backs off on a timer that a test may have stopped. */
+const THIS_PROCESS = nextHolderId();
 
 /** The half of a read-write lock that a kind is, if either. */
 export const modeOf = (kind: LockKind) => (kind === 'read' || kind === 'write' ? kind : undefined);
@@ -52,7 +52,8 @@ export class MemoryLock {
     const { kind } = caller;
     if (this.isBusyFor(caller)) {
       if (willWait) this.enqueue(caller);
-      return { is: 'refused', holder: THIS_PROCESS, retryIn: (this.expiry() ?? Infinity) - now() };
+      const holder = (this.mode ? undefined : this.holderIds().find(isParked)) ?? THIS_PROCESS;
+      return { is: 'refused', holder, retryIn: (this.expiry() ?? Infinity) - now() };
     }
     this.dequeue(caller);
     if (kind === 'write') this.waitingWriter = undefined;

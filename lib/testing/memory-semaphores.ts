@@ -112,7 +112,10 @@ export function memoryPermitsClaim(
     ...requestsTo(connection, entry).claim(attempt, abandon),
     ids,
     renew: (lease) => connection.requestNow(name, () => renew(lease)),
-    release: () => connection.request(name, () => ({ held: release(), listeners: 0 })),
+    release() {
+      connection.ifDown(release);
+      return connection.request(name, () => ({ held: release(), listeners: 0 }));
+    },
   };
 }
 

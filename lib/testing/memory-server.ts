@@ -6,7 +6,7 @@ import type { LockKey } from '../primitives/lock-shape.js';
 import { fakeableClock } from './memory-clock.js';
 import { MemoryCounter, MemoryPermits } from './memory-counter.js';
 import { timeLeft } from './memory-expiries.js';
-import { MemoryLock, modeOf, THIS_PROCESS } from './memory-lock.js';
+import { MemoryLock, modeOf } from './memory-lock.js';
 
 interface MemoryPost {
   readonly text: string;
@@ -36,7 +36,13 @@ export class MemoryEntry {
     const isLock = this.lock.isHeld();
     const timeToLive = timeLeft(this.lock.expiry() ?? this.counter.expiry);
     const mode = isLock ? this.lock.mode : undefined;
-    return { exists: timeToLive !== -2, timeToLive, mode, holders: isLock ? [THIS_PROCESS] : [] };
+    return { exists: timeToLive !== -2, timeToLive, mode, holders: this.lock.holderIds() };
+  }
+
+  /** Whether anyone has its lock, or one of its permits. */
+  isHeld(): boolean {
+    this.permits.reclaim();
+    return this.lock.isHeld() || this.permits.held.size > 0;
   }
 
   assertUsableAs(kind: LockKind | 'counter'): void {
@@ -65,6 +71,8 @@ export class MemoryEntry {
 export class MemoryServer {
   /** Announces the end of an outage. */
   readonly recovery = new MemoryChannel();
+  /** They run as an outage ends, before any other request. */
+  readonly cleanUps: (() => void)[] = [];
   private readonly entries = new Map<string, MemoryEntry>();
   private outages = 0;
 
@@ -88,6 +96,7 @@ export class MemoryServer {
 
   endOutage(): void {
     if (--this.outages > 0) return;
+    for (const cleanUp of this.cleanUps.splice(0)) cleanUp();
     this.recovery.announce();
     for (const entry of this.entries.values()) entry.announce();
   }

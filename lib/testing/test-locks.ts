@@ -4,8 +4,9 @@ import { checkName } from '../config/call-options.js';
 import type { RedissonOptions } from '../config/options.js';
 import { settingsOf } from '../config/settings.js';
 import { quote } from '../core/base/text.js';
-import { LockNotHeldError } from '../core/contract/errors.js';
+import { ConfigError, LockNotHeldError } from '../core/contract/errors.js';
 import { channels, type LockEvents } from '../core/contract/events.js';
+import { nextSerial } from '../core/contract/holder-id.js';
 import type { Handle } from '../core/reentry/handle.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import { standInForApps } from '../nest/client-lookup.js';
@@ -20,6 +21,8 @@ export type TestLocksOptions = Pick<
 > & {
   /** The connection that these locks stand in for. Without it, the unnamed one. */
   name?: string;
+  /** Makes these locks a second client of the same in-memory Redis, as another instance of the app would be. */
+  sharedWith?: TestLocks;
 };
 
 /** One grant, as `TestLocks.taken` records it. */
@@ -49,12 +52,21 @@ export class TestLocks {
   readonly service: LockService;
   /** Each lock and `withPermit` permit that was granted, in order. Re-entries and loads are left out. */
   readonly taken: readonly TakenLock[];
-  readonly #server = new MemoryServer();
+  readonly #server: MemoryServer;
+  /** Of every client of that server. */
+  readonly #coordinators: Coordinator[];
 
   /** @internal */
-  constructor({ name, ...options }: TestLocksOptions = {}) {
+  constructor({ name, sharedWith, ...options }: TestLocksOptions = {}) {
     const settings = settingsOf({ shutdownTimeout: 0, ...options });
-    const engine = new Engine(new MemoryStore(this.#server, settings), { ...settings, connection: name }, 'memory');
+    if (sharedWith !== undefined && !(sharedWith instanceof TestLocks))
+      throw new ConfigError("sharedWith takes another app's TestLocks, as in { sharedWith: app.get(TestLocks) }.");
+    this.#server = sharedWith ? sharedWith.#server : new MemoryServer();
+    this.#coordinators = sharedWith ? sharedWith.#coordinators : [];
+    // Locks that share nothing stand for independent servers, as a red lock needs.
+    const keyspace = this.#coordinators.at(0)?.keyspace ?? `memory ${nextSerial()}`;
+    const engine = new Engine(new MemoryStore(this.#server, settings), { ...settings, connection: name }, keyspace);
+    this.#coordinators.push(engine.coordinator);
     this.client = new RedissonClient(engine);
     this.service = new LockService(this.client);
     records.set(engine.coordinator, (this.taken = []));
@@ -94,7 +106,7 @@ export class TestLocks {
   }
 
   /**
-   * Makes the holders of `name` lose it now, as if its key had vanished.
+   * Makes the holders of `name` lose it now, as if its key had vanished. A detached lock's ticket is then spent.
    *
    * @example
    * const work = locks.service.withLock('report', () => locks.lose('report'));
@@ -102,10 +114,10 @@ export class TestLocks {
    * @throws `LockNotHeldError` if nothing holds `name` yet.
    */
   lose(name: string): void {
-    const leases = this.client.engine.coordinator.leasesOn(checkName(name));
-    if (leases.length === 0)
+    const entry = this.#server.entry(checkName(name));
+    const leases = this.#coordinators.flatMap((coordinator) => coordinator.leasesOn(name));
+    if (leases.length === 0 && !entry.isHeld())
       throw new LockNotHeldError(`Cannot lose ${quote(name)}: nothing holds it yet.`, { lockName: name });
-    const entry = this.#server.entry(name);
     entry.forgetHolders();
     entry.announce();
     for (const lease of leases) void lease.verify();
