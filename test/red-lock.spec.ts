@@ -14,6 +14,21 @@ const it = scenariosOn(async () => (await three())[0]);
 
 lockContracts(it, [redSubject(three)]);
 
+describe('red lock on one key of one server', () => {
+  const redLockOf = (clients, name) => clients[0].getRedLock(...clients.map((client) => client.getLock(name)));
+
+  it('is refused as it is made', async (world) => {
+    const clients = await times(3, async (i) => world.client({}, (await three())[i % 2]));
+    expect(() => redLockOf(clients, world.name)).toThrow(ConfigError);
+  });
+
+  it('is refused at its first attempt, if the server goes by several addresses', async (world) => {
+    const clients = await times(3, () => world.client({ proxy: world.proxy() }));
+    await expect(redLockOf(clients, world.name).lock()).rejects.toThrow('the same key on the same server');
+    await world.untilNothingRemains();
+  });
+});
+
 describe('red lock on five servers', () => {
   async function setUp(world, options = {}) {
     const five = await times(5, () => world.own(startSingle()));

@@ -1,6 +1,6 @@
 import { WaitGroup } from '../core/base/wait-group.js';
 import { ConfigError } from '../core/contract/errors.js';
-import { QuorumLock } from '../core/leasing/quorum.js';
+import { QuorumLock, sameKeyError } from '../core/leasing/quorum.js';
 import { inLockOrder, type InspectableLockRef } from '../core/session/lock-ref.js';
 import type { Lock } from './lock.js';
 import { LockObject } from './lock-object.js';
@@ -24,6 +24,8 @@ export function redLock(locks: readonly Lock[]): Lock {
   ) {
     throw new ConfigError('A red lock is made of plain locks, each from a client of its own, on independent servers.');
   }
+  const keys = members.map(({ coordinator, name }) => coordinator.keyspace + name);
+  if (new Set(keys).size < members.length) throw sameKeyError();
   // The first in lock order keeps the local state, so the order in which members are given does not matter.
   const ordered = inLockOrder(members);
   const { coordinator, name } = ordered[0];

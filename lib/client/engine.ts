@@ -7,8 +7,6 @@ import type { LockKind, LockOptions } from '../core/contract/options.js';
 import type { ResolvedOptions } from '../core/contract/request.js';
 import type { CoreSettings } from '../core/contract/settings.js';
 import type { Store } from '../core/contract/store.js';
-import { holdToReenter } from '../core/reentry/ownership.js';
-import { currentScope } from '../core/reentry/scope.js';
 import { Coordinator } from '../core/session/coordinator.js';
 import { inLockOrder, type InspectableLockRef, type LockRef } from '../core/session/lock-ref.js';
 import type { Waitable } from '../core/waiting/queued-waiter.js';
@@ -63,20 +61,12 @@ export class Engine {
 
   permit(name: string, permits: number, weight = 1): LockRef {
     checkWeight(weight, permits, name);
+    let slot = { latest: { permits, isStored: false } };
     const source = this.store.permit(checkName(name), () => slot.latest, weight);
-    const ref: LockRef = {
-      coordinator: this.coordinator,
-      name,
-      kind: 'permit',
-      variant: String(permits),
-      weight,
-      source,
-    };
-    const total = { permits, isStored: false };
-    // A nested call belongs to an older caller, so it must not change the total for those who wait.
-    const scope = currentScope();
-    const slot = scope && holdToReenter(scope, ref) ? { latest: total } : this.permitTotals.share(name, total);
-    return ref;
+    // A call that is rejected at once, or re-enters an older one, must not change the total for those who wait.
+    const onEnqueued = () => void (slot = this.permitTotals.share(name, slot.latest));
+    const { coordinator } = this;
+    return { coordinator, name, kind: 'permit', variant: String(permits), weight, source, onEnqueued };
   }
 
   resolve(

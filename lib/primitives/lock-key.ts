@@ -1,6 +1,8 @@
+import type { LockState } from '../core/contract/claim.js';
+import { permitsKey } from '../redis/keys.js';
 import type { RedisKey } from '../redis/redis-key.js';
 import { defineScript } from '../redis/script.js';
-import type { LockKey } from './lock-shape.js';
+import { type LockKey, type Mode, stateOf } from './lock-shape.js';
 
 /** How many holders one script call reads or removes. Only a read lock can have more than two. */
 export const HOLDERS_PER_CALL = 1000;
@@ -35,7 +37,7 @@ local function read_write_holders(lock, cursor)
 end
 `;
 
-const { describe } = defineScript(HELPERS, {
+const { describe, isIdleCounter } = defineScript(HELPERS, {
   describe: {
     keys: ['lock'],
     args: ['cursor'],
@@ -47,6 +49,13 @@ const { describe } = defineScript(HELPERS, {
       local mode = short_value(lock, 'mode')
       if mode ~= 'read' and mode ~= 'write' then return { ttl, '', exclusive_holders(lock), '0' } end
       return { ttl, mode, read_write_holders(lock, cursor) }`,
+  },
+  isIdleCounter: {
+    keys: ['counter', 'held'],
+    lua: `
+      if call('type', counter).ok ~= 'string' or not call('get', counter):find('^%-?%d+$') then return 0 end
+      local last = call('type', held).ok == 'zset' and call('zrange', held, -1, -1, 'withscores')[2]
+      return last and tonumber(last) > clock() and 0 or 1`,
   },
 });
 
@@ -62,4 +71,13 @@ export async function readLockKey({ transport, name, key }: RedisKey, enoughHold
     if (cursor === '0' || holders.size >= enoughHolders)
       return { exists: timeToLive !== -2, timeToLive, mode: mode || undefined, holders: [...holders] };
   }
+}
+
+/** A counter outlasts its use, so it is locked only while one of its permits is held. */
+export async function readLockState(redisKey: RedisKey, half: Mode): Promise<LockState> {
+  const { transport, name, key, tag } = redisKey;
+  const state = stateOf(await readLockKey(redisKey, 2), half);
+  if (!state.locked || state.holder !== undefined) return state;
+  const isIdle = await transport.call(isIdleCounter, name, [key, permitsKey(tag)]).reply;
+  return { ...state, locked: isIdle === 0 };
 }

@@ -1,8 +1,8 @@
 import type { Callers, HoldClaim, LockSource, LockState } from '../core/contract/claim.js';
 import type { Call } from '../redis/call.js';
 import type { RedisKey } from '../redis/redis-key.js';
-import { HOLDERS_PER_CALL, readLockKey } from './lock-key.js';
-import { canEvict, type LockKey, type Mode, stateOf } from './lock-shape.js';
+import { HOLDERS_PER_CALL, readLockKey, readLockState } from './lock-key.js';
+import { canEvict, type LockKey, type Mode } from './lock-shape.js';
 import type { TurnPlace } from './turns/place.js';
 
 export interface LockProtocol {
@@ -28,8 +28,8 @@ export class RedisLock implements LockSource {
     return this.protocol.newClaim(this.redisKey, place);
   }
 
-  async inspect(): Promise<LockState> {
-    return stateOf(await readLockKey(this.redisKey, 2), this.protocol.mode);
+  inspect(): Promise<LockState> {
+    return readLockState(this.redisKey, this.protocol.mode);
   }
 
   async forceUnlock(): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { answersContract } from './answers.js';
 import { counterContracts } from './counters.js';
 import { electionContract } from './election.js';
 import { faultContract } from './faults.js';
@@ -36,6 +37,7 @@ export function allContracts(scenario, { network = true, subjects = Object.value
   flightContract(scenario, { network });
   ticketsContract(scenario, { network });
   inspectionContract(scenario);
+  answersContract(scenario);
   counterContracts(scenario, { network });
 }
 

@@ -9,7 +9,7 @@ import {
   type Released,
   type Wake,
 } from '../contract/claim.js';
-import { isOutage } from '../contract/errors.js';
+import { ConfigError, isOutage } from '../contract/errors.js';
 
 const CLOCK_DRIFT = 0.01;
 /** Once one server has refused, how long the minority that granted is kept for servers yet to answer. */
@@ -22,6 +22,12 @@ const majorityOf = (servers: readonly unknown[]) => Math.floor(servers.length / 
 interface Patience {
   readonly ms: number;
   readonly clock: Clock;
+}
+
+export function sameKeyError(): ConfigError {
+  return new ConfigError(
+    'Two members of a red lock are the same key on the same server. Give each a server of its own.',
+  );
 }
 
 interface Tally<T> {
@@ -104,7 +110,11 @@ class QuorumClaim implements HoldClaim {
     if (ayes.length + noes.length + errors.length < this.servers.length) {
       this.patience = Math.min(this.patience * 2, LONGEST_PATIENCE);
     }
+    // One server can have several addresses, so only its answers show that members keep one another out.
+    const isOurs = (holder: string) => this.members.some(({ storedId }) => storedId === holder);
+    const isOwnRival = noes.some((no) => no.is === 'refused' && no.holder !== undefined && isOurs(no.holder));
     this.abandon().catch(() => undefined);
+    if (isOwnRival) throw sameKeyError();
     if (errors.length > this.servers.length - majority) return outageOf(errors.find(isOutage) ?? errors[0]);
     // Rivals that split the vote must not come back in step.
     return ayes.length > 0 ? { ...noes[0], is: 'refused', retryIn: 50 + Math.random() * 200 } : noes[0];

@@ -22,6 +22,11 @@ export interface Wait {
   readonly within?: object;
 }
 
+export interface Enqueueable {
+  /** Called once a call for it is in a queue, and has not been refused on the spot. */
+  readonly onEnqueued?: () => void;
+}
+
 /** Somewhere that callers wait. */
 export interface WaitingPlace {
   /** A quick way to tell that `all` would give nothing. */
@@ -80,10 +85,12 @@ export class Coordinator implements QueueHost, LeaseHost {
   }
 
   /** Puts the caller in this client's queue for `ref`. */
-  enqueue<C extends Claim>(ref: Waitable<C>, request: LockRequest): QueuedWaiter<C> {
+  enqueue<C extends Claim>(ref: Waitable<C> & Enqueueable, request: LockRequest): QueuedWaiter<C> {
     request.options.signal?.throwIfAborted();
     if (this.closed) throw closedError(ref.name);
-    return this.queues.for(ref).join(ref, request);
+    const waiter = this.queues.for(ref).join(ref, request);
+    if (!waiter.settled) ref.onEnqueued?.();
+    return waiter;
   }
 
   leasesOn(name: string): Lease[] {

@@ -3,10 +3,10 @@ import type { HoldClaim, LockSource } from '../contract/claim.js';
 import { LockConflictError } from '../contract/errors.js';
 import { type HoldKind, TRAITS } from '../contract/kinds.js';
 import type { Waitable } from '../waiting/queued-waiter.js';
-import type { Coordinator } from './coordinator.js';
+import type { Coordinator, Enqueueable } from './coordinator.js';
 
 /** Something to hold: a name, of a kind, on a client. */
-export interface LockRef extends Waitable<HoldClaim> {
+export interface LockRef extends Waitable<HoldClaim>, Enqueueable {
   readonly coordinator: Coordinator;
   readonly kind: HoldKind;
 }
