@@ -1,6 +1,7 @@
 import { answersContract } from './answers.js';
 import { counterContracts } from './counters.js';
 import { electionContract } from './election.js';
+import { fairnessContract, weightContract } from './fairness.js';
 import { faultContract } from './faults.js';
 import { flightContract } from './flight.js';
 import { inspectionContract } from './inspection.js';
@@ -33,6 +34,8 @@ export function allContracts(scenario, { network = true, subjects = Object.value
   lockContracts(scenario, subjects, { network });
   kindContracts(scenario);
   if (network) turnsContract(scenario);
+  if (network) fairnessContract(scenario);
+  weightContract(scenario);
   electionContract(scenario);
   flightContract(scenario, { network });
   ticketsContract(scenario, { network });

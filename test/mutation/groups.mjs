@@ -6,4 +6,5 @@ export const GROUPS = {
   replicas: ['lib/redis/replicas.ts'],
   // The scripts are text to Stryker, and are tested on real servers.
   flight: ['lib/flight/!(lua).ts'],
+  waiting: ['exclusive', 'shared', 'slice', 'machine'].map((name) => `lib/core/waiting/${name}.ts`),
 };

@@ -1,0 +1,300 @@
+import { ConfigError, LockConflictError, LockLostError } from '../../lib/index.js';
+import { abortOf, failureOf, gate, occupancy, times, until } from '../support/wait.mjs';
+import { queueOf, untilInQueue } from './turns.js';
+
+/** Runs `step` again and again in each of `count` loops, until `stop`. `turns` counts the steps. */
+function keepBusy(count, step) {
+  const busy = { turns: 0, isOn: true };
+  const loops = times(count, async (i) => {
+    while (busy.isOn) await step(i, () => void busy.turns++).catch(() => (busy.isOn = false));
+  });
+  busy.stop = () => ((busy.isOn = false), loops);
+  return busy;
+}
+
+const withKind = (kind) => (locks, name, body) => locks.withLock(name, body, { kind });
+const withWeight = (weight) => (locks, name, body) => locks.withPermit(name, body, { permits: 2, weight });
+
+const ofSemaphore = (permits) => async (_, name, body, client) => {
+  const semaphore = client.getSemaphore(name);
+  await semaphore.trySetPermits(2);
+  await semaphore.acquire({ permits });
+  await body();
+  await semaphore.release({ permits });
+};
+
+const ofExpirable = (permits) => async (_, name, body, client) => {
+  const semaphore = client.getPermitExpirableSemaphore(name);
+  await semaphore.trySetPermits(2);
+  const ids = await semaphore.acquire({ permits });
+  await body();
+  await semaphore.release(ids);
+};
+
+/** A waiter, and the rivals that used to keep it out. */
+const CONTESTS = {
+  'a reader beside writers': [withKind('read'), withKind('write')],
+  'a writer beside readers': [withKind('write'), withKind('read')],
+  'a fair waiter beside plain ones': [withKind('fair'), withKind('fenced')],
+  'a plain waiter beside fair ones': [withKind('plain'), withKind('fair')],
+  'a permit': [withWeight(1), withWeight(1)],
+  'a heavy permit beside light ones': [withWeight(2), withWeight(1)],
+  "a semaphore's permit": [ofSemaphore(1), ofSemaphore(1)],
+  'a large request to a semaphore': [ofSemaphore(2), ofSemaphore(1)],
+  'a large request to an expirable semaphore': [ofExpirable(2), ofExpirable(1)],
+};
+
+/** P14, and what waiting costs. Each client stands for a process. */
+export function fairnessContract(it) {
+  describe('P14: far from Redis,', () => {
+    async function farProcess(world) {
+      const proxy = world.proxy();
+      const locks = await world.service({ proxy });
+      proxy.replyDelay = 20;
+      return [locks, world.clients.at(-1)];
+    }
+
+    for (const [title, [waiter, rival]] of Object.entries(CONTESTS)) {
+      it(`${title} gets in`, async (world) => {
+        const near = [await world.service(), await world.service()];
+        const [locks, client] = await farProcess(world);
+        const busy = keepBusy(4, (i, count) =>
+          rival(near[i % 2], world.name, () => world.redis.ping().then(count), world.clients[i % 2]),
+        );
+        await until(() => busy.turns > 8);
+        let wasBusy = false;
+        await waiter(locks, world.name, () => (wasBusy = busy.isOn), client);
+        await busy.stop();
+        expect(wasBusy).toBe(true);
+      });
+    }
+
+    it('a waiter has its next turn kept once tryLock has taken one', async (world) => {
+      const near = await world.service();
+      const [far] = await farProcess(world);
+      let held = await near.lock(world.name);
+      const leaves = gate();
+      const waiting = far.withLock(world.name, () => leaves.opened);
+      const kept = `redisson_turn_kept:{${world.name}}`;
+      await untilInQueue(world, 1);
+      // A turn that lasts until the waiter has come, however busy the machine is.
+      await world.redis.set(`redisson_turn:{${world.name}}`, (await queueOf(world))[0], 'PX', 20_000);
+      await world.redis.del(`redisson_turns:{${world.name}}`);
+      await until(() => world.redis.exists(kept));
+      await held.unlock();
+      held = await near.tryLock(world.name);
+      expect(held).toBeNull();
+      leaves.open();
+      await waiting;
+      await world.untilNothingRemains();
+    });
+  });
+
+  describe('a release', () => {
+    /** Clients that each wait with `take`, in this order, and ask again only when told. */
+    async function queueUp(world, count, take) {
+      const waiters = [];
+      for (let i = 0; i < count; i++) {
+        const proxy = world.proxy();
+        const locks = await world.service({ proxy });
+        const client = world.clients.at(-1);
+        await client.engine.monitor.stop();
+        waiters.push({ proxy, call: take(locks, i) });
+        await untilInQueue(world, i + 1);
+        await world.stopPolling(client);
+      }
+      return waiters;
+    }
+
+    it('of a permit calls processes in order, and wakes none at the back', async (world) => {
+      const [holder, done] = [gate(), gate()];
+      const order = [];
+      const first = (await world.service()).withPermit(world.name, () => holder.opened, { permits: 1 });
+      await until(() => world.redis.exists(`{${world.name}}:timeout`));
+      const waiters = await queueUp(world, 4, (locks, i) =>
+        locks.withPermit(world.name, () => (order.push(i), done.opened), { permits: 1 }),
+      );
+      // The last becomes the lookout, and the second watches over the first's turn.
+      const before = waiters[2].proxy.requests;
+      holder.open();
+      await until(() => order.length > 0);
+      expect(waiters[2].proxy.requests).toBe(before);
+      done.open();
+      await Promise.all([first, ...waiters.map(({ call }) => call)]);
+      expect(order).toEqual([0, 1, 2, 3]);
+      await world.untilNothingRemains(/^t\w+$/);
+    });
+
+    it("of a write lets every process's readers in together, ahead of a later writer", async (world) => {
+      const held = await (await world.service()).lock(world.name, { kind: 'write' });
+      const room = occupancy();
+      const read = () => room.visit(() => until(() => room.visits === 20));
+      const waiters = await queueUp(world, 3, (locks, i) =>
+        i === 1
+          ? locks.withLock(world.name, () => room.visits, { kind: 'write' })
+          : times(10, () => locks.withLock(world.name, read, { kind: 'read' })),
+      );
+      await held.unlock();
+      const [, readsBeforeWrite] = await Promise.all(waiters.map(({ call }) => call));
+      expect([room.peak, readsBeforeWrite]).toEqual([20, 20]);
+      await world.untilNothingRemains();
+    });
+
+    for (const kind of ['plain', 'fair', 'write']) {
+      it(`that never comes is not waited for past a ${kind} holder's short lease`, async (world) => {
+        const held = await (await world.service()).lock(world.name, { kind });
+        const calls = [];
+        for (const leaseTime of [900, undefined]) {
+          const locks = await world.service();
+          calls.push(locks.lock(world.name, { kind, leaseTime }));
+          await world.stopPolling(world.clients.at(-1));
+        }
+        await held.unlock();
+        const [brief, next] = await Promise.all(calls);
+        expect([brief.signal.aborted, next.signal.aborted]).toEqual([true, false]);
+      });
+    }
+
+    it("of a resumed lock leaves its process's other callers their place", async (world) => {
+      const [locks, other] = await times(2, () => world.service());
+      const resumed = await locks.resume(await locks.detach(await locks.lock(world.name), 60_000));
+      const next = other.lock(world.name);
+      await untilInQueue(world, 1);
+      await resumed.unlock();
+      const held = await next;
+      const waiting = locks.withLock(world.name, () => 'entered');
+      await untilInQueue(world, 1);
+      await world.stopPolling(world.clients.find((client) => client.engine.coordinator.view().queues[0]?.status !== 'held'));
+      await held.unlock();
+      expect(await waiting).toBe('entered');
+    });
+  });
+
+  describe('a request that cannot be met', () => {
+    it('does not hold up smaller ones at an expirable semaphore', async (world) => {
+      const [large, small] = await times(2, async () => (await world.client()).getPermitExpirableSemaphore(world.name));
+      await large.trySetPermits(2);
+      void failureOf(large.acquire({ permits: 3 }));
+      await untilInQueue(world, 1);
+      for (let i = 0; i < 5; i++) await small.release(await small.acquire({ waitTime: 0 }));
+      expect(await small.availablePermits()).toBe(2);
+    });
+
+    it('holds them up only for a moment at a plain one, and is met once it is refilled', async (world) => {
+      const [large, small] = await times(2, async () => (await world.client()).getSemaphore(world.name));
+      await large.trySetPermits(2);
+      const waiting = large.acquire({ permits: 3 });
+      await untilInQueue(world, 1);
+      expect(await small.tryAcquire()).toBe(true);
+      await small.release();
+      for (let i = 0; i < 50; i++) await small.acquire().then(() => small.release());
+      await small.addPermits(1);
+      await waiting;
+      expect(await small.availablePermits()).toBe(0);
+    });
+  });
+
+  describe("a process's fair waiters", () => {
+    it('share one heartbeat', async (world) => {
+      const held = await (await world.service()).lock(world.name, { kind: 'fair' });
+      const locks = await world.service();
+      const order = [];
+      const calls = times(200, (i) => locks.withLock(world.name, () => order.push(i), { kind: 'fair' }));
+      await world.untilQueued(200);
+      const beats = () => world.redis.hgetall(`redisson_lock_heartbeat:{${world.name}}`);
+      const [before, [head]] = [await beats(), await world.redis.lrange(`redisson_lock_queue:{${world.name}}`, 0, 0)];
+      const after = await until(async () => {
+        const present = await beats();
+        return present[head] !== before[head] && present;
+      });
+      expect(Object.keys(after).filter((id) => after[id] !== before[id]).length).toBeLessThanOrEqual(2);
+      await held.unlock();
+      await calls;
+      expect(order).toEqual(Array.from({ length: 200 }, (_, i) => i));
+      await world.untilNothingRemains();
+    });
+
+    it('keep their order when the first has been evicted', async (world) => {
+      const held = await (await world.service()).lock(world.name, { kind: 'fair' });
+      const locks = await world.service();
+      const order = [];
+      const calls = times(3, (i) => locks.withLock(world.name, () => order.push(i), { kind: 'fair' }));
+      await world.untilQueued(3);
+      const [queue, deadlines, beats] = ['queue', 'timeout', 'heartbeat'].map((key) => `redisson_lock_${key}:{${world.name}}`);
+      const head = await world.redis.lindex(queue, 0);
+      await world.redis.multi().lpop(queue).zrem(deadlines, head).hdel(beats, head).exec();
+      await until(async () => (await world.redis.lindex(queue, 0)) === head);
+      await held.unlock();
+      await calls;
+      expect(order).toEqual([0, 1, 2]);
+    });
+  });
+}
+
+export function weightContract(it) {
+  describe('a permit with a weight', () => {
+    const available = (world) => world.clients[0].getPermitExpirableSemaphore(world.name).availablePermits();
+
+    it('takes that many or none, and gives them all back', async (world) => {
+      const [locks, other] = await times(2, () => world.service());
+      const tryFor = (weight) => other.withPermit(world.name, () => 'in', { permits: 5, weight, waitTime: 0 });
+      await locks.withPermit(
+        world.name,
+        async () => {
+          expect(await failureOf(tryFor(3))).toMatchObject({ code: 'LOCK_BUSY' });
+          expect([await available(world), await tryFor(2)]).toEqual([2, 'in']);
+        },
+        { permits: 5, weight: 3 },
+      );
+      expect(await available(world)).toBe(5);
+    });
+
+    it('never exceeds the total, and P14: is not kept out by light calls', async (world) => {
+      const all = await times(2, () => world.service());
+      let [inside, peak] = [0, 0];
+      const take = (locks, weight) =>
+        locks.withPermit(
+          world.name,
+          async () => {
+            peak = Math.max(peak, (inside += weight));
+            await available(world);
+            inside -= weight;
+          },
+          { permits: 4, weight },
+        );
+      let isOn = true;
+      const light = times(8, async (i) => {
+        while (isOn) await take(all[i % 2], 1).then(() => new Promise((resolve) => setTimeout(resolve, i % 3)));
+      });
+      await times(6, (i) => take(all[i % 2], 2 + (i % 3)));
+      isOn = false;
+      await light;
+      expect(peak).toBe(4);
+    });
+
+    it('is renewed as one, and lost as one', async (world) => {
+      const [locks, other] = await times(2, () => world.service({ lockWatchdogTimeout: 1500 }));
+      const call = locks.withPermit(
+        world.name,
+        async ({ signal }) => {
+          const rival = other.withPermit(world.name, () => 'in', { permits: 3, waitTime: 2000 });
+          expect(await failureOf(rival)).toMatchObject({ code: 'LOCK_BUSY' });
+          const { holders } = await other.inspect(world.name);
+          await other.forceUnlock(world.name, { holder: holders.at(-1).id });
+          await abortOf(signal);
+        },
+        { permits: 3, weight: 3 },
+      );
+      expect(await failureOf(call)).toBeInstanceOf(LockLostError);
+      await until(async () => (await available(world)) === 3);
+    });
+
+    it('is refused above the total, and inside a lighter hold', async (world) => {
+      const locks = await world.service();
+      const take = (weight, body = () => 'in') => locks.withPermit(world.name, body, { permits: 4, weight });
+      for (const weight of [5, 0, 1.5]) expect(await failureOf(take(weight))).toBeInstanceOf(ConfigError);
+      expect(await failureOf(take(2, () => take(3)))).toBeInstanceOf(LockConflictError);
+      expect(await take(3, () => take(1, () => take(3)))).toBe('in');
+    });
+  });
+}
