@@ -72,18 +72,23 @@ export function fairnessContract(it) {
     it('a waiter has its next turn kept once tryLock has taken one', async (world) => {
       const near = await world.service();
       const [far] = await farProcess(world);
-      let held = await near.lock(world.name);
+      const held = await near.lock(world.name);
       const leaves = gate();
       const waiting = far.withLock(world.name, () => leaves.opened);
-      const kept = `redisson_turn_kept:{${world.name}}`;
       await untilInQueue(world, 1);
-      // A turn that lasts until the waiter has come, however busy the machine is.
-      await world.redis.set(`redisson_turn:{${world.name}}`, (await queueOf(world))[0], 'PX', 20_000);
-      await world.redis.del(`redisson_turns:{${world.name}}`);
-      await until(() => world.redis.exists(kept));
+      const [place] = await queueOf(world);
+      // These turns last until the waiter has come, however busy the machine is.
+      const call = () =>
+        world.redis
+          .multi()
+          .set(`redisson_turn:{${world.name}}`, place, 'PX', 20_000)
+          .del(`redisson_turns:{${world.name}}`)
+          .exec();
+      await call();
+      await until(() => world.redis.exists(`redisson_turn_kept:{${world.name}}`));
+      await call();
       await held.unlock();
-      held = await near.tryLock(world.name);
-      expect(held).toBeNull();
+      expect(await near.tryLock(world.name)).toBeNull();
       leaves.open();
       await waiting;
       await world.untilNothingRemains();
@@ -156,7 +161,7 @@ export function fairnessContract(it) {
     }
 
     it("of a resumed lock leaves its process's other callers their place", async (world) => {
-      const [locks, other] = await times(2, () => world.service());
+      const [locks, other] = [await world.service(), await world.service()];
       const resumed = await locks.resume(await locks.detach(await locks.lock(world.name), 60_000));
       const next = other.lock(world.name);
       await untilInQueue(world, 1);
@@ -164,7 +169,8 @@ export function fairnessContract(it) {
       const held = await next;
       const waiting = locks.withLock(world.name, () => 'entered');
       await untilInQueue(world, 1);
-      await world.stopPolling(world.clients.find((client) => client.engine.coordinator.view().queues[0]?.status !== 'held'));
+      await until(() => world.clients[0].engine.coordinator.view().queues.length === 1);
+      await world.stopPolling(world.clients[0]);
       await held.unlock();
       expect(await waiting).toBe('entered');
     });
@@ -220,7 +226,9 @@ export function fairnessContract(it) {
       const order = [];
       const calls = times(3, (i) => locks.withLock(world.name, () => order.push(i), { kind: 'fair' }));
       await world.untilQueued(3);
-      const [queue, deadlines, beats] = ['queue', 'timeout', 'heartbeat'].map((key) => `redisson_lock_${key}:{${world.name}}`);
+      const [queue, deadlines, beats] = ['queue', 'timeout', 'heartbeat'].map(
+        (key) => `redisson_lock_${key}:{${world.name}}`,
+      );
       const head = await world.redis.lindex(queue, 0);
       await world.redis.multi().lpop(queue).zrem(deadlines, head).hdel(beats, head).exec();
       await until(async () => (await world.redis.lindex(queue, 0)) === head);

@@ -112,6 +112,22 @@ export function faultContract(declare, subject) {
     expect(await waiting).toBe('entered');
   });
 
+  if (subject.exclusive && subject.kind !== 'permit') {
+    it(
+      'P6: a release with holdAtLeast that fails is made up for afterwards',
+      { responseTimeout: 1000 },
+      async ({ proxy, lock, world, isFree }) => {
+        await lock().withLock(() => proxy.refuse(), { holdAtLeast: 1500 });
+        // The release is tried once more, and the outage outlasts that too.
+        await expect(lock().isLocked()).rejects.toThrow(RedisUnavailableError);
+        await expect(lock().isLocked()).rejects.toThrow(RedisUnavailableError);
+        expect(world.warnings()[0]).toContain('Could not release');
+        proxy.heal();
+        expect(await isFree(10_000)).toBe(true);
+      },
+    );
+  }
+
   if (subject.kind === 'multi') {
     it('rides out an outage that begins as its last name is granted', {}, async ({ proxy, lock, isFree }) => {
       const restarting = proxy.holdReplyTo('renew');
