@@ -27,7 +27,7 @@ export class Ledger extends EventEmitter {
   }
 
   /**
-   * Runs `work(call)` as one call, and never rejects. `about` has the `resources` that it wants, its `kind`, the
+   * Runs `work(call)` as one call, and resolves to its record. `about` has the `resources` that it wants, its `kind`, the
    * `options` that it passes, and whatever else an invariant needs.
    */
   async track(about, work) {
@@ -53,6 +53,7 @@ export class Ledger extends EventEmitter {
     world.trace(process.name, `ends ${id}${call.error ? ` with ${call.error.name}: ${call.error.message}` : ''}`);
     this.calls.delete(call);
     this.emit('end', call);
+    return call;
   }
 
   enter(call, resource, handle) {

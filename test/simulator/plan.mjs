@@ -27,7 +27,12 @@ function ordinaryPlan() {
     longestHold: pick([4, 40, 200, 2000]),
     longestThought: pick([10, 100, 800]),
     permits: integer(1, 4),
-    flight: { ttl: pick([5, 200, 3000]), staleFor: pick([0, 0, 2000]), ...(chance(0.1) && { onUnavailable: 'load' }) },
+    flight: {
+      ttl: pick([0, 5, 5, 200, 3000]),
+      refresh: pick(['background', 'inline']),
+      staleFor: pick([0, 2000]),
+      ...(chance(0.1) && { onUnavailable: 'load' }),
+    },
     hasReplica: checksReplica && chance(0.8),
     client: {
       lockWatchdogTimeout: pick([300, 1000, 3000, 30_000, 30_000]),

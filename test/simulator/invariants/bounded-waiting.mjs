@@ -9,20 +9,21 @@ const IS_BOUNDED = {
   fenced: true,
   fair: true,
   write: true,
-  read: false,
-  permit: false,
-  semaphore: false,
-  expirable: false,
-  'large request': false,
+  read: true,
+  permit: true,
+  semaphore: true,
+  expirable: true,
+  'large request': true,
   load: false,
-  'fair beside plain': false,
-  'beside tryLock': false,
+  'fair beside plain': true,
+  'beside tryLock': true,
 };
 
 /** A process's grants within this time count as one turn. So a hand-off that never ends counts again and again. */
 const TURN = 25;
 
 function situationOf(waiter, { contest = '', workloads, extras }) {
+  if (waiter.kind === 'load') return 'load';
   // The last attempt of any wait is a `tryLock` too.
   if (/tryLock|waitTime|maxWaiters/.test([contest, ...workloads, ...extras].join())) return 'beside tryLock';
   if (waiter.resources[0].name === 'mixed') return 'fair beside plain';

@@ -90,12 +90,12 @@ export function renewalGoesOn(run, fail) {
 
 export function noFalseError({ plan, servers }, fail) {
   return {
-    end({ error, title, options, ticket, kind }) {
+    end({ error, title, options, kind }) {
       if (hasVanished(error) && servers.every(({ wipedAt }) => wipedAt < 0) && !options.leaseTime) {
         fail(`${title} was told of a key that never vanished`);
       }
       if (!plan.isCalm || !error) return;
-      const mayBeLost = options.leaseTime || options.maxHoldTime || ticket || kind === 'load';
+      const mayBeLost = options.leaseTime || options.maxHoldTime || ['resume', 'renew', 'load'].includes(kind);
       if (error.code === 'REDIS_UNAVAILABLE' || (error.code === 'LOCK_LOST' && !mayBeLost)) {
         fail(`${title} failed in a run with no faults: ${error.message}`);
       }

@@ -8,6 +8,7 @@ export function ticketWorksOnce({ plan, ledger, resources }, fail) {
   return {
     detach: (ticket) => (latest = ticket),
     begin(call) {
+      if (call.renewed) call.wasUsed = used.has(call.renewed);
       if (!call.ticket) return;
       if (tried.has(call.ticket)) call.ticket.isContested = true;
       tried.add(call.ticket);
@@ -24,7 +25,12 @@ export function ticketWorksOnce({ plan, ledger, resources }, fail) {
       if (handle.token !== ticket.token) fail(`${title} changed the token from ${ticket.token} to ${handle.token}`);
       used.add(ticket);
     },
-    end({ ticket, isWaiting, error, title }) {
+    end({ ticket, renewed, wasUsed, isWaiting, result, error, title }) {
+      if (renewed && !error && wasUsed) fail(`${title} renewed a ticket that had been used`);
+      if (renewed && !error && result !== renewed.token)
+        fail(`${title} gave the token ${result}, not ${renewed.token}`);
+      if (renewed && error && plan.isCalm && !tried.has(renewed) && isGood(renewed))
+        fail(`${title} was refused a good ticket`);
       if (!ticket || !isWaiting || error?.code !== 'LOCK_LOST' || !plan.isCalm) return;
       if (!ticket.isContested && isGood(ticket)) fail(`${title} was refused a good ticket`);
     },

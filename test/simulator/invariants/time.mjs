@@ -5,6 +5,8 @@ import { world } from '../world/world.mjs';
 const SLACK = 3;
 /** How long a dead fair waiter keeps its place. */
 const FAIR_HEARTBEAT_TIMEOUT = 6000;
+/** For how long freed permits may lie unused the second time that they gather, and a poll to notice the end. */
+const LONGEST_GATHERING = 3000;
 const LONGEST_RUN = 300_000;
 
 /** Of the farthest process, with the wait for a replica. */
@@ -66,13 +68,19 @@ function hasReasonToWait(call, ledger) {
   return inside.reduce((sum, hold) => sum + hold.call.weight, call.weight) > capacity;
 }
 
+/** A plain semaphore has no total, so permits gather for a while even for a request that can never be met. */
+function waitsBesideImpossible({ resources: [resource] }, ledger) {
+  const isImpossible = ({ resources, weight }) => resources[0] === resource && weight > resource.capacity;
+  return resource.type === 'count' && [...ledger.calls].some(isImpossible);
+}
+
 export function noLockLiesIdle(run, fail) {
-  const { plan, ledger, servers, settings } = run;
+  const { plan, ledger, servers } = run;
   /** For each group of names, until when it is known to have been taken. */
   const takenUntil = new Map();
   const keep = ({ group }, time) => takenUntil.set(group, Math.max(time, takenUntil.get(group) ?? 0));
   const touched = new Map();
-  const excusedAt = new WeakMap();
+  const [excusedAt, gatheredAt] = [new WeakMap(), new WeakMap()];
 
   const endHold = ({ resource, call }) => keep(resource, world.now + (call.options.holdAtLeast ?? 0));
   return {
@@ -98,14 +106,18 @@ export function noLockLiesIdle(run, fail) {
         if (!call.isWaiting || ['latch', 'resume'].includes(call.kind) || resource.mayBeShort) continue;
         if (['semaphore', 'expirable'].includes(call.kind) && servers[0].wipedAt >= 0) continue;
         if (hasReasonToWait(call, ledger)) excusedAt.set(call, world.now);
+
         const since = Math.max(
           excusedAt.get(call) ?? call.since,
           takenUntil.get(resource.group) ?? 0,
           run.recoveredAt(),
         );
         // Rivals that split a red lock's vote back off at random, perhaps more than once.
-        const hearsReleases = resource.type !== 'red' && (resource.name !== 'mixed' || settings.boundsAll === true);
-        if (world.now - since > idleLimitOf(plan, hearsReleases)) {
+        const hearsReleases = resource.type !== 'red';
+        const limit = idleLimitOf(plan, hearsReleases);
+        if (world.now - since < LONGEST_GATHERING && waitsBesideImpossible(call, ledger))
+          gatheredAt.set(call, world.now);
+        if (world.now - Math.max(since, gatheredAt.get(call) ?? 0) > limit) {
           fail(`${call.title} waits, though nothing has kept it out for ${Math.round(world.now - since)} ms`);
         }
       }

@@ -1,6 +1,6 @@
 import { flight } from './flight.mjs';
 import { lock, tryLock } from './locks.mjs';
-import { expirable, permit, semaphore } from './permits.mjs';
+import { expirable, permit, semaphore, tryPermit } from './permits.mjs';
 
 const on = (name, kind) => (app) => lock(app, [app.resources[name]], kind);
 const small = (acquire) => (app) => acquire(app, 1);
@@ -17,7 +17,9 @@ export const CONTESTS = {
   'a writer beside readers': [on('prices', 'read'), on('prices', 'write'), on('prices', 'read')],
   'fair beside plain': [on('mixed', 'plain'), on('mixed', 'fair')],
   'waiters beside tryLock': [(app) => tryLock(app, app.resources.a), on('a', 'plain')],
-  permits: [permit],
+  permits: [small(permit)],
+  'large requests of permits': [small(permit), large(permit), small(permit)],
+  'permits beside tries': [tryPermit, small(permit)],
   semaphore: [small(semaphore)],
   'large requests of a semaphore': [small(semaphore), large(semaphore), small(semaphore)],
   'an impossible request of a semaphore': [small(semaphore), impossible(semaphore), small(semaphore)],

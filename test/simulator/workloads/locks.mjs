@@ -24,14 +24,16 @@ export function lock(app, resources, kind, options = holdOptions(app.plan, kind)
 
 /** Pauses only after a refusal, so that a loop of these is as greedy as can be. */
 export async function tryLock(app, resource) {
-  let gotIn = false;
-  await app.ledger.track({ resources: [resource], kind: 'plain', options: { waitTime: 0 } }, async (call) => {
-    const handle = await app.locks.tryLock(resource.name);
-    gotIn = Boolean(handle);
-    if (handle) await holdByHand(handle, () => lockedBody(app, call, handle));
-    else call.wasBusy = true;
-  });
-  if (!gotIn) await sleep(random.spread(0.5, 20));
+  const { isWaiting } = await app.ledger.track(
+    { resources: [resource], kind: 'plain', options: { waitTime: 0 } },
+    async (call) => {
+      const handle = await app.locks.tryLock(resource.name);
+
+      if (handle) await holdByHand(handle, () => lockedBody(app, call, handle));
+      else call.wasBusy = true;
+    },
+  );
+  if (isWaiting) await sleep(random.spread(0.5, 20));
 }
 
 export function list(app) {

@@ -4,7 +4,7 @@ import { sleep, timers } from '../world/timers.mjs';
 /** What a plan can switch on. */
 export const EXTRAS = [
   ...['waitTime', 'signal', 'maxWaiters', 'leaseTime', 'maxHoldTime', 'watchdogTimeout', 'holdAtLeast', 'label'],
-  ...['by hand', 'nesting', 'extend', 'throw', 'weight'],
+  ...['by hand', 'nesting', 'extend', 'throw', 'weight', 'ttl function'],
 ];
 
 /** No option and no `extend` asks for a longer lease. */

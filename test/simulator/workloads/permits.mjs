@@ -1,4 +1,5 @@
 import { random } from '../world/random.mjs';
+import { sleep } from '../world/timers.mjs';
 import { world } from '../world/world.mjs';
 import { lockedBody } from './body.mjs';
 import { holdOptions, uses, waitOptions, work } from './options.mjs';
@@ -10,18 +11,30 @@ const LONG_LEASE = 3_600_000;
 const weightIn = (plan) =>
   uses(plan, 'weight', 0.4) ? random.integer(1, plan.permits + Number(random.chance(0.3))) : 1;
 
-/** Faults can take a semaphore's permits for good, so its callers then need a limit. */
-const semaphoreOptions = (plan, weight) => ({
-  ...((!plan.isCalm || weight > plan.permits) && { waitTime: 2000 }),
-  ...waitOptions(plan),
-});
+/** Faults can take a semaphore's permits for good, and some requests can never be met. Those need a limit. */
+function semaphoreOptions(plan, weight) {
+  const waitTime = weight > plan.permits ? 5000 : plan.isCalm ? undefined : 2000;
+  return { waitTime, ...waitOptions(plan) };
+}
 
-export function permit(app) {
+export function permit(
+  app,
+  weight = Math.min(weightIn(app.plan), app.plan.permits),
+  options = holdOptions(app.plan, 'permit'),
+) {
   const { plan, ledger, locks, resources } = app;
-  const options = holdOptions(plan, 'permit');
-  return ledger.track({ resources: [resources.renderers], kind: 'permit', options }, (call) =>
-    locks.withPermit('renderers', (handle) => lockedBody(app, call, handle), { ...options, permits: plan.permits }),
+  return ledger.track({ resources: [resources.renderers], kind: 'permit', options, weight }, (call) =>
+    locks.withPermit('renderers', (handle) => lockedBody(app, call, handle), {
+      ...options,
+      weight,
+      permits: plan.permits,
+    }),
   );
+}
+
+/** Pauses only after a refusal, as `tryLock` does. */
+export async function tryPermit(app) {
+  if ((await permit(app, 1, { waitTime: 0 })).error) await sleep(random.spread(0.5, 20));
 }
 
 export function semaphore({ plan, ledger, client, resources: { credits } }, weight = weightIn(plan)) {
