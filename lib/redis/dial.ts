@@ -58,6 +58,9 @@ export function hangUp(redis: Redis): void {
 /** The server answered `PING`, and closed the connection at the questions that followed. */
 class HungUp extends Failure {}
 
+/** A network that cuts connections at random can pass one trial, but hardly so many in a row. */
+const HANG_UP_TRIALS = 5;
+
 const HANGS_UP =
   'it hangs up on commands that it does not know, as twemproxy does. ' +
   'Such a proxy can send a held lock to another server, so connect to Redis itself';
@@ -114,8 +117,10 @@ export class Dialler {
         if (!(error instanceof HungUp) || this.hasGreeted) throw error;
         // One hang-up may be a server that went down at that moment.
         if (hangUps === 1) continue;
-        const isHabit = await this.consult(options, signal, hangsUpOnUnknownCommand).catch(() => false);
-        throw isHabit ? new Failure('refused', HANGS_UP) : error;
+        for (let i = 0; i < HANG_UP_TRIALS; i++) {
+          if (!(await this.consult(options, signal, hangsUpOnUnknownCommand).catch(() => false))) throw error;
+        }
+        throw new Failure('refused', HANGS_UP);
       }
     }
   }
