@@ -1,4 +1,6 @@
+import { loadKey } from '../lib/flight/keys.js';
 import { LockService } from '../lib/index.js';
+import { processQueueKey } from '../lib/redis/keys.js';
 import { startSingle } from './support/deployments.mjs';
 import { abortOf, elapse, failureOf, gate, times, until } from './support/wait.mjs';
 import { scenariosOn } from './support/world.js';
@@ -13,6 +15,8 @@ function stuckLoad() {
 }
 
 const untilWaits = (locks, count) => until(() => locks.snapshot().waits.length === count);
+const untilPlaces = (world, count) =>
+  until(async () => (await world.redis.zcard(processQueueKey(loadKey(world.name)))) === count);
 
 scenario('a refresh that hangs past its maxHoldTime does not stop later ones', async (world) => {
   const locks = await world.service();
@@ -50,7 +54,7 @@ scenario(
     // They hear nothing, and so come back only after the ttl.
     proxy.muted = true;
     proxy.heal();
-    await until(() => world.clients[0].engine.coordinator.view().queues[0].status === 'busy');
+    await untilPlaces(world, 1);
     finish('first load');
     expect(await first).toBe('first load');
     expect(await rest).toEqual(Array(3).fill('first load'));
@@ -139,3 +143,39 @@ scenario('a renewal that comes after the result is stored does not take the load
   deliver();
   expect([await call, await renewal, world.warnings()]).toEqual(['value', undefined, []]);
 });
+
+scenario("with onUnavailable: 'load', the warning about a full Redis says that it is full", async (world) => {
+  const full = await world.own(startSingle());
+  const locks = new LockService(await world.client({}, full));
+  await full.redis.config('SET', 'maxmemory', '1');
+  expect(await locks.singleFlight(world.name, () => 'local', { ...LONG, onUnavailable: 'load' })).toBe('local');
+  expect(world.warnings()).toEqual([expect.stringMatching(/without Redis.*OOM/)]);
+});
+
+for (const ending of ['fails', 'is forgotten']) {
+  scenario(`when a load ${ending}, processes load in the order in which they came`, async (world) => {
+    const [first, ...others] = await times(4, () => world.service());
+    const order = [];
+    const { load, began, finish } = stuckLoad();
+    const end = () => (ending === 'fails' ? Promise.reject(new Error('down')) : first.forget(world.name));
+    const ask = (locks, loader, options = {}) =>
+      locks.singleFlight(world.name, loader, { ...LONG, ...options }).catch(() => undefined);
+    const calls = [ask(first, (context) => load(context).then(end))];
+    await began;
+    const quitter = new AbortController();
+    for (const [i, locks] of others.entries()) {
+      const loader = () => (order.push(i), end());
+      calls.push(ask(locks, loader, i === 0 ? { signal: quitter.signal } : {}));
+      await untilPlaces(world, i + 1);
+      if (i === 0) calls.push(ask(locks, loader));
+    }
+    // The first process keeps its place, though the caller that took it leaves.
+    await untilWaits(others[0], 2);
+    quitter.abort();
+    for (const client of world.clients.slice(1)) await world.stopPolling(client, 0);
+    finish();
+    await Promise.all(calls);
+    expect(order).toEqual([0, 1, 2]);
+    await world.untilNothingRemains(/^redisson_turn_(kept|notes)/);
+  });
+}

@@ -10,6 +10,7 @@ import type { Coordinator } from '../core/session/coordinator.js';
 import type { LockRef } from '../core/session/lock-ref.js';
 import { type Caller, LOAD } from './caller.js';
 import type { Copies, Copy } from './copies.js';
+import { LastingPlace } from './lasting-place.js';
 import { Load } from './load.js';
 import type { Attempt, FlightSource, StoredResult } from './source.js';
 import { type Waiter, Waiters } from './waiters.js';
@@ -112,11 +113,16 @@ export class Flight {
 
   /** Goes on during a load of this process too, since a `forget` anywhere can free the lock for another. */
   private async keepBidding(): Promise<void> {
+    const newPlace = this.source.newPlace?.bind(this.source);
+    const place = newPlace && new LastingPlace(newPlace);
     this.isBidding = true;
     // The newest is likely to stay longest, so that a crowd whose waits run out one by one does not ask once for each.
     for (let waiter = this.waiters.newest; waiter; waiter = this.waiters.newest) {
       try {
-        const bid = this.coordinator.enqueue(this.newBid(), waiter.request);
+        const bid = this.coordinator.enqueue(
+          this.newBid(() => this.nextAttempt(), place),
+          waiter.request,
+        );
         waiter.bid = bid;
         const outcome = await bid.outcome;
         waiter.bid = undefined;
@@ -127,12 +133,17 @@ export class Flight {
       }
     }
     this.isBidding = false;
+    const leaving = place?.end();
+    if (leaving) this.coordinator.work.track(leaving);
   }
 
   /** Each bid has a queue of its own, where it never waits behind this flight's load. */
-  private newBid(nextAttempt = () => this.nextAttempt()) {
+  private newBid(nextAttempt = () => this.nextAttempt(), place?: LastingPlace) {
     const { coordinator, name } = this;
-    const source = { newClaim: () => this.source.newClaim(nextAttempt) };
+    const source = {
+      newPlace: place?.passTo.bind(place),
+      newClaim: () => this.source.newClaim(nextAttempt, place?.inner),
+    };
     return { coordinator, name, ...LOAD, variant: String(bids++), source };
   }
 
@@ -145,9 +156,9 @@ export class Flight {
     const onAnswer = (outcome: Outcome, result?: StoredResult) => {
       if (outcome.is === 'outage') return this.onOutage(outcome.error, sentAt);
       if (outcome.is === 'handed-back') return this.onOutage(unconfirmedError(this.name), sentAt);
-      const holder = !result && outcome.is === 'refused' ? outcome.holder : undefined;
+      const holder = outcome.is === 'refused' ? outcome.holder : undefined;
       if (result) hand(result, round);
-      if (holder) {
+      if (holder || outcome.is === 'not-our-turn') {
         if (holder !== this.awaited?.claim.id) this.awaited = undefined;
         for (const { caller } of round) caller.unusable ??= unusable;
       }

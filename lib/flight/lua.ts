@@ -1,7 +1,12 @@
+import { TURN_HELPERS } from '../primitives/turns/lock-lua.js';
+import { BID, withTurns } from '../primitives/turns/lua.js';
 import { defineScript } from '../redis/script.js';
 import { SHORTEST_KEEP } from './source.js';
 
-const HELPERS = `
+/** Announces that a load has left no result, and that a place has been called. Older instances race on any message. */
+export const NEXT_IS_CALLED = 'called';
+
+const HELPERS = `${TURN_HELPERS}
 -- Gives { id, state, text }, or nil. A result of undefined has no text.
 local function result_of(result, lock)
   local id, refresh_at, expires_at, text = unpack(call('hmget', result, 'id', 'refresh_at', 'expires_at', 'text'))
@@ -23,11 +28,16 @@ local function take_load(lock, holder_id, lease)
   return tonumber(call('hget', lock, holder_id))
 end
 
--- 0 if the load had its lock or was overtaken, and -1 if it had lost it.
-local function end_load(lock, overtaken, holder_id, channel)
+-- For a lock that has been freed with no result. It is the turn of the process that has waited longest.
+local function call_next_load(t)
+  local is_called = call('exists', t.waiting) == 1 and current_turn(t)
+  publish(t.channel, is_called and '${NEXT_IS_CALLED}' or '0')
+end
+
+-- Gives whether the load had its lock, and a release's reply: 0 if it had that or was overtaken, and -1 if it had lost it.
+local function end_load(lock, overtaken, holder_id)
   local held = call('hdel', lock, holder_id) == 1
-  if held then publish(channel, '0') end
-  return (call('srem', overtaken, holder_id) == 1 or held) and 0 or -1
+  return held, (call('srem', overtaken, holder_id) == 1 or held) and 0 or -1
 end
 `;
 
@@ -50,19 +60,27 @@ export const flight = defineScript(HELPERS, {
       return found`,
   },
   // Replies as any acquire does. After the two fields of a refusal comes any result.
-  acquire: {
+  acquire: withTurns({
     keys: ['lock', 'result', 'marker'],
-    args: ['holder_id', 'lease', 'unusable'],
+    args: ['holder_id', 'lease', 'unusable', ...BID],
     grants: true,
     returnsResult,
     lua: `
       if call('exists', marker) == 1 then return { -1 } end
       local found = result_of(result, lock)
-      if found and found[1] ~= unusable then return { -1, '', found } end
-      local holder = call('hkeys', lock)[1]
-      if holder and holder ~= holder_id then return { call('pttl', lock), holder } end
+      if found and found[1] ~= unusable then
+        -- Somebody behind it may have no use for this result.
+        if call('exists', waiting, turn) > 0 and forget(t, place) and call('exists', lock) == 0 then current_turn(t) end
+        return { -1, '', found }
+      end
+      if call('exists', lock, waiting, turn) > 0 then
+        local holder = call('hkeys', lock)[1]
+        local refused = holder and holder ~= holder_id and { call('pttl', lock), holder } or nil
+        refused = wait_in_turn(t, refused, place, intent, turn_time, lease)
+        if refused then return refused end
+      end
       return take_load(lock, holder_id, lease)`,
-  },
+  }),
   acquireRefresh: {
     keys: ['lock', 'result', 'marker'],
     args: ['holder_id', 'lease', 'stale_id'],
@@ -91,15 +109,15 @@ export const flight = defineScript(HELPERS, {
       refuse_replica(lock)
       return call('hget', lock, holder_id) == stamp and 1 or 0`,
   },
-  release: {
+  release: withTurns({
     keys: ['lock', 'result', 'overtaken'],
     args: ['holder_id', 'channel', 'pause'],
     lua: `
-      local pauses = pause ~= '0' and call('hexists', lock, holder_id) == 1 and call('exists', result) == 1
-      local reply = end_load(lock, overtaken, holder_id, channel)
-      if pauses then call('hset', result, 'refresh_at', clock() + pause) end
+      local held, reply = end_load(lock, overtaken, holder_id)
+      if held then call_next_load(t) end
+      if held and pause ~= '0' and call('exists', result) == 1 then call('hset', result, 'refresh_at', clock() + pause) end
       return reply`,
-  },
+  }),
   // Replies 1 if the result was accepted, by this request or an earlier copy of it, and otherwise as a release does.
   store: {
     keys: ['lock', 'result', 'overtaken'],
@@ -107,7 +125,8 @@ export const flight = defineScript(HELPERS, {
     carriesResult: true,
     lua: `
       local may_store = call('hget', lock, holder_id) == stamp
-      local reply = end_load(lock, overtaken, holder_id, channel)
+      local held, reply = end_load(lock, overtaken, holder_id)
+      if held then publish(channel, '0') end
       if not may_store then return call('hget', result, 'id') == holder_id and 1 or reply end
       local now = clock()
       call('del', result)
@@ -118,7 +137,7 @@ export const flight = defineScript(HELPERS, {
       call('pexpire', result, keep)
       return 1`,
   },
-  forget: {
+  forget: withTurns({
     keys: ['lock', 'result', 'overtaken'],
     args: ['channel'],
     once: true,
@@ -128,7 +147,7 @@ export const flight = defineScript(HELPERS, {
       if not holder then return 0 end
       call('sadd', overtaken, holder)
       lengthen(overtaken, math.max(lease, 1))
-      publish(channel, '0')
+      call_next_load(t)
       return 1`,
-  },
+  }),
 });

@@ -1,13 +1,14 @@
-import { NOT_NEEDED, type Outcome, type Released } from '../core/contract/claim.js';
+import { type Callers, type Claim, NOT_NEEDED, type Outcome, type Place } from '../core/contract/claim.js';
 import type { RedisUnavailableError } from '../core/contract/errors.js';
 import { RedisHoldClaim } from '../primitives/redis-claim.js';
 import { RedisStore, type RedisStoreSettings } from '../primitives/redis-store.js';
+import { type Bid, TurnPlace, Watch } from '../primitives/turns/place.js';
 import type { Call } from '../redis/call.js';
-import type { RedisKey } from '../redis/redis-key.js';
+import { RedisKey } from '../redis/redis-key.js';
 import type { Reply } from '../redis/script.js';
 import type { RedisTransport } from '../redis/transport.js';
 import { loadKey, overtakenKey, resultKey } from './keys.js';
-import { flight } from './lua.js';
+import { flight, NEXT_IS_CALLED } from './lua.js';
 import type {
   Attempt,
   FlightSource,
@@ -27,19 +28,37 @@ function resultOf(reply: Reply = []): StoredResult | undefined {
 /** The lock, the result and the overtaken loads. */
 const keysOf = ({ key }: RedisKey) => [loadKey(key), resultKey(key), overtakenKey(key)];
 
+/** A result is announced to all, so this place listens for that whoever's turn it is. */
+class LoadPlace extends TurnPlace {
+  protected override queue(): void {
+    this.needsReleases = true;
+    super.queue();
+  }
+
+  protected override watchReleases(head: Claim): Watch {
+    return new Watch(
+      (wake) => head.watch(wake),
+      (text) => text === NEXT_IS_CALLED || this.callers.wake(0),
+    );
+  }
+}
+
 class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
   pause = 0;
   isOvertaken = false;
+  /** Of the attempt that is under way. */
   private query!: Query;
-  private latestAcquire!: Call;
+  private bid!: Bid;
+  private found: StoredResult | undefined;
   private stamp = 0;
   private hasSentResult = false;
 
   constructor(
     redisKey: RedisKey,
     private readonly nextAttempt: () => Attempt,
+    place?: TurnPlace,
   ) {
-    super(redisKey);
+    super(redisKey, place);
   }
 
   get id(): string {
@@ -50,13 +69,13 @@ class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
     return loadKey(this.redisKey.key);
   }
 
-  override async attempt(lease: number, willWait: boolean): Promise<Outcome> {
+  override async attempt(lease: number, willWait: boolean, isLastTry?: boolean): Promise<Outcome> {
     const attempt = this.nextAttempt();
     this.query = attempt.query;
-    const outcome = await super.attempt(lease, willWait);
-    const result = outcome.is === 'refused' ? resultOf(((await this.latestAcquire.reply) as Reply[])[2]) : undefined;
-    attempt.onAnswer?.(outcome, result);
-    if (outcome.is !== 'granted') return result ? NOT_NEEDED : outcome;
+    this.found = undefined;
+    const outcome = await super.attempt(lease, willWait, isLastTry);
+    attempt.onAnswer?.(outcome, this.found);
+    if (outcome.is !== 'granted') return outcome;
     this.stamp = outcome.token as number;
     return { ...outcome, token: undefined };
   }
@@ -64,11 +83,6 @@ class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
   /** Storing frees the lock, and a renewal that comes just after must not take that for a loss. */
   override async renew(lease: number): Promise<boolean> {
     return (await super.renew(lease)) || this.hasSentResult;
-  }
-
-  override async release(keepFor: number): Promise<Released> {
-    // Waiters take no turns, so there is nobody to make way for.
-    return { ...(await super.release(keepFor)), listeners: 0 };
   }
 
   async isCurrent(): Promise<boolean> {
@@ -85,14 +99,22 @@ class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
     return { held: reply !== -1 || call.inDoubt, listeners: 0, isAccepted: reply === 1 };
   }
 
-  protected acquire(lease: number): Call {
+  protected acquire(lease: number, bid: Bid): Call {
     const { query } = this;
     const [lock, result] = keysOf(this.redisKey);
     const keys = [lock, result, this.marker];
-    return (this.latestAcquire =
-      query.to === 'load'
-        ? this.call(flight.acquire, keys, [this.id, lease, query.unusable])
-        : this.call(flight.acquireRefresh, keys, [this.id, lease, query.id]));
+    this.bid = bid;
+    return query.to === 'load'
+      ? this.call(flight.acquire, keys, [this.id, lease, query.unusable, ...bid])
+      : this.call(flight.acquireRefresh, keys, [this.id, lease, query.id]);
+  }
+
+  protected override refused(reply: [number, string?]): Outcome {
+    this.found = resultOf((reply as Reply[])[2]);
+    if (!this.found) return super.refused(reply);
+    // As with a grant, the script has taken the place out of the queue.
+    this.place?.granted(this.bid, 0);
+    return NOT_NEEDED;
   }
 
   protected sendRenewal(lease: number): Call {
@@ -123,8 +145,14 @@ class RedisFlight implements FlightSource {
     return expectsFresh ? this.readFresh() : this.readWithClock();
   }
 
-  newClaim(nextAttempt: () => Attempt): LoadClaim {
-    return new RedisLoadClaim(this.redisKey, nextAttempt);
+  /** Its keys are named after the load's, so that they are apart from those of a lock of the same name. */
+  newPlace(callers: Callers): Place {
+    const { transport, name, key } = this.redisKey;
+    return new LoadPlace(new RedisKey(transport, name, loadKey(key)), callers);
+  }
+
+  newClaim(nextAttempt: () => Attempt, place?: Place): LoadClaim {
+    return new RedisLoadClaim(this.redisKey, nextAttempt, place as LoadPlace | undefined);
   }
 
   async forget(): Promise<void> {

@@ -1,5 +1,5 @@
 /** What single flight asks of a store. */
-import type { HoldClaim, Outcome, Released } from '../core/contract/claim.js';
+import type { Callers, HoldClaim, Outcome, Place, Released } from '../core/contract/claim.js';
 import type { RedisUnavailableError } from '../core/contract/errors.js';
 
 /** A result is kept at least this long, however short its `ttl`, so that a waiter who missed the message finds it. */
@@ -59,8 +59,10 @@ export interface FlightSource {
    * to be kept only for as long as it is fresh, and changes only the cost. An expired one may come without its text.
    */
   read(expectsFresh: boolean): Promise<StoredResult | undefined>;
+  /** Without it, processes take no turns. */
+  newPlace?(callers: Callers): Place;
   /** `nextAttempt` is called before each attempt is sent. */
-  newClaim(nextAttempt: () => Attempt): LoadClaim;
+  newClaim(nextAttempt: () => Attempt, place?: Place): LoadClaim;
   forget(): Promise<void>;
   /** Set from `noteOutage` until the name's server answers again. */
   readonly knownOutage?: RedisUnavailableError;

@@ -1,9 +1,13 @@
 // What is sent to Redis, and what is made of its replies. The scripts themselves are tested on real servers.
 import { RedisFlightStore } from '../../../lib/flight/redis-flight.js';
+import { SingleFlights } from '../../../lib/flight/single-flights.js';
 import { Call } from '../../../lib/redis/call.js';
 import { RedisKey } from '../../../lib/redis/redis-key.js';
+import { virtualTest } from '../../support/virtual-time.mjs';
 import { nextTurn } from '../../support/wait.mjs';
 import { outage } from '../claims.js';
+import { hasWork, newCore } from '../core.js';
+import { never } from './rig.js';
 
 const [LOCK, RESULT, OVERTAKEN] = ['', '_result', '_overtaken'].map((part) => `redisson_flight${part}:{app:rates}`);
 const MARKER = expect.stringContaining('{app:rates}');
@@ -12,12 +16,15 @@ const STAMP = 1700;
 /** A store whose server gives `replies` in turn. An error is a failure, and a function is given the call. */
 function storeWith(...replies) {
   const sent = [];
+  const channels = new Map();
   const transport = {
     keyOf: (name) => new RedisKey(transport as never, name, `app:${name}`),
     serverOf: (key) => key.slice(0, 5),
     confirm: () => undefined,
     persist: (call) => call.reply,
-    watch: (channel) => channel,
+    clientId: 'client',
+    canListen: true,
+    watch: (channel, wake) => (channels.set(channel, wake), () => channels.delete(channel)),
     call(operation, name, keys, args = []) {
       const call = new Call(operation, name, keys, args, 0);
       const reply = replies.shift();
@@ -30,7 +37,7 @@ function storeWith(...replies) {
   };
   const store = new RedisFlightStore(transport as never, {} as never);
   const requests = () => sent.map(({ operation, keys, args }) => [operation.name, keys, args]);
-  return { store, source: store.flight('rates'), sent, requests };
+  return { store, source: store.flight('rates'), sent, requests, channels };
 }
 
 async function grantedClaim(...replies) {
@@ -112,7 +119,10 @@ describe('a claim in Redis', () => {
         onAnswer: (_outcome, found) => heard.push(found),
       }));
       expect(await claim.attempt(900, true)).toMatchObject(outcome);
-      expect([heard, requests()]).toEqual([[result], [['acquire', [LOCK, RESULT, MARKER], [claim.id, 900, 'old']]]]);
+      expect([heard, requests()]).toEqual([
+        [result],
+        [['acquire', [LOCK, RESULT, MARKER], [claim.id, 900, 'old', '', 'try', 0]]],
+      ]);
     });
   }
 
@@ -169,4 +179,79 @@ it('forget in Redis fails if its request does', async () => {
   const { source, requests } = storeWith(outage());
   await expect(source.forget()).rejects.toThrow('Redis is down');
   expect(requests()).toEqual([['forget', [LOCK, RESULT, OVERTAKEN], [LOCK]]]);
+});
+
+describe("a flight's place among processes", () => {
+  const BUSY = [500, 'other'];
+  const FOUND = [-1, '', ['id', 'usable', '1']];
+
+  /** A process on a scripted Redis, whose callers have all missed and been refused once. */
+  async function waiting(signals, ...replies) {
+    const { store, sent, channels } = storeWith([], BUSY, ...replies);
+    const { coordinator } = newCore();
+    const flights = new SingleFlights(coordinator, store);
+    const calls = signals.map((signal) => flights.get('rates', never, { ttl: 1, signal }).catch((error) => error));
+    await nextTurn();
+    const tell = (channel, text) => (channels.get(channel)('message', text), nextTurn());
+    const bids = () => sent.slice(1).map(({ operation, args }) => [operation.name, ...args.slice(-3).slice(0, 2)]);
+    return { coordinator, calls, channels, tell, bids, sent, place: sent[1].args[3] };
+  }
+
+  virtualTest('outlasts the caller that took it, and is given up with the last', async () => {
+    const quitters = [new AbortController(), new AbortController()];
+    const { coordinator, channels, bids, place, sent } = await waiting(
+      quitters.map(({ signal }) => signal),
+      BUSY,
+    );
+    const subscriptions = [...channels];
+    quitters[0].abort();
+    await nextTurn();
+    expect([...channels]).toEqual(subscriptions);
+    quitters[1].abort();
+    await nextTurn();
+    expect(bids()).toEqual([
+      ['acquire', place, 'join'],
+      ['acquire', place, 'stay'],
+      ['leave', place],
+    ]);
+    expect([sent[3].keys, channels.size, hasWork(coordinator.work), coordinator.view().queues]).toEqual([
+      [LOCK],
+      0,
+      true,
+      [],
+    ]);
+    sent[3].resolve(1);
+    await nextTurn();
+    expect(hasWork(coordinator.work)).toBe(false);
+  });
+
+  virtualTest('is given up after an attempt that outlasts its callers', async () => {
+    const quitter = new AbortController();
+    const { tell, bids, sent, place } = await waiting([quitter.signal], undefined, 1, 1);
+    await tell(LOCK, '0');
+    sent[2].sentAt = 0;
+    quitter.abort();
+    await nextTurn();
+    sent[2].resolve(BUSY);
+    await nextTurn();
+    expect(bids().slice(2)).toEqual([
+      ['leave', place],
+      ['leave', place],
+    ]);
+  });
+
+  virtualTest('sleeps while another is called, and hears of a result whoever has the turn', async () => {
+    const { coordinator, calls, channels, tell, bids } = await waiting([undefined], [200, 'turn'], BUSY, FOUND);
+    await tell(LOCK, 'called');
+    expect([bids().length, coordinator.view().queues[0].isListening]).toEqual([1, false]);
+    await tell(
+      [...channels.keys()].find((channel) => channel !== LOCK),
+      'turn',
+    );
+    expect([bids().length, coordinator.view().queues[0].isListening]).toEqual([2, true]);
+    await tell(LOCK, '0');
+    await tell(LOCK, '0');
+    // The script has taken it out of the queue, so it sends no leave.
+    expect([await calls[0], bids().length, channels.size]).toEqual([1, 4, 0]);
+  });
 });
