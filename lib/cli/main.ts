@@ -64,7 +64,8 @@ async function main(): Promise<number> {
   const options =
     config === undefined ? { address: address ?? process.env.NESTJS_REDISSON_ADDRESS } : Config.fromYAMLFile(config);
   const settings = settingsOf(prefix === undefined ? options : { ...options, keyPrefix: prefix });
-  const transport = new RedisTransport(settings, { warn: tell });
+  // An app's config may count a string as a holder, but there is nothing of it to show or to unlock.
+  const transport = new RedisTransport({ ...settings, waitForStringLocks: false }, { warn: tell });
   const survey = new Survey(new RedisInventory(transport, new RedisStore(transport, settings)));
   try {
     await transport.ping();

@@ -152,6 +152,12 @@ export interface RedissonOptions {
    */
   counterTtl?: number;
   /**
+   * A string key with an expiry counts as a holder of a plain, fair or fenced lock. That is what `SET NX PX`, redlock
+   * and redis-semaphore store, so set it for the deploy that replaces one of them.
+   * @default false
+   */
+  waitForStringLocks?: boolean;
+  /**
    * The longest one attempt waits for Redis to answer.
    * @default 3000
    */

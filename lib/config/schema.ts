@@ -72,6 +72,7 @@ export const ROOT = {
   ),
   fairLockWaitTimeout: v.optional(timeout),
   counterTtl: v.optional(v.pipe(duration(1), v.transform(Math.ceil))),
+  waitForStringLocks: v.optional(flag),
   responseTimeout: v.optional(timeout),
   outageTimeout: v.optional(duration(0, LONGEST_TIMEOUT)),
   checkLockSyncedSlaves: v.optional(flag),

@@ -41,6 +41,7 @@ export function settingsOf(given: RedissonOptions = {}): Settings {
     maxHoldTime: options.maxHoldTime ?? Infinity,
     maxWaiters: options.maxWaiters ?? Infinity,
     counterTtl: options.counterTtl,
+    waitForStringLocks: options.waitForStringLocks ?? false,
     responseTimeout: options.responseTimeout ?? blockOf(options)?.timeout ?? 3000,
     outageTimeout: options.outageTimeout ?? 15_000,
     shutdownTimeout: options.shutdownTimeout ?? 10_000,

@@ -44,8 +44,7 @@ export class Survey {
   async look(name: string, holder?: string, mostPermits = PERMITS_SHOWN): Promise<Sighting> {
     const { inventory } = this;
     const seen = await inventory.lock(checkName(name));
-    const other =
-      seen.holders.length > 0 ? undefined : ((await this.permits(name, mostPermits)) ?? (await this.load(name)));
+    const other = isOurLock(seen) ? undefined : ((await this.permits(name, mostPermits)) ?? (await this.load(name)));
     if (!other) assertLockShaped(name, seen);
     const whole = other ?? (await this.lock(name, seen));
     const holders = whole.holders.filter(({ id }) => holder === undefined || id === holder);
@@ -64,7 +63,7 @@ export class Survey {
     if (use === 'permits') return this.permits(name, PERMITS_SHOWN);
     if (use === 'load') return this.load(name);
     const seen = await this.inventory.lock(name);
-    return seen.holders.length > 0 ? this.lock(name, seen) : undefined;
+    return isOurLock(seen) ? this.lock(name, seen) : undefined;
   }
 
   private async lock(name: string, seen: LockKey): Promise<LockReport> {
@@ -109,6 +108,11 @@ export class Survey {
       return { holds: [], waits: [], waiters: new Map() };
     });
   }
+}
+
+/** A string with an expiry may as well be a cache entry, so it is shown only by name, and if nothing else has that. */
+function isOurLock({ holders, isExpiringString }: LockKey): boolean {
+  return holders.length > 0 && !isExpiringString;
 }
 
 function notALock(lockName: string): LockConflictError {

@@ -1,4 +1,5 @@
 import type { Callers } from '../core/contract/claim.js';
+import { EXPIRING_STRING } from '../core/contract/errors.js';
 import type { StoredCounter, StoredPermits } from '../core/contract/store.js';
 import type { Call } from '../redis/call.js';
 import type { RedisKey } from '../redis/redis-key.js';
@@ -10,7 +11,9 @@ export const COUNTER_HELPERS = `
 -- Nil if there is no such key.
 local function count_of(counter)
   local text = call('get', counter)
-  if text and not text:find('^%-?%d+$') then conflict('it is a string that is not a count') end
+  if text and not text:find('^%-?%d+$') then
+    conflict(call('pttl', counter) >= 0 and '${EXPIRING_STRING}' or 'it is a string that is not a count')
+  end
   return tonumber(text)
 end
 

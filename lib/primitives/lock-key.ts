@@ -1,8 +1,9 @@
 import type { LockState } from '../core/contract/claim.js';
-import { permitsKey } from '../redis/keys.js';
+import { counterTtlKey, permitsKey } from '../redis/keys.js';
 import type { RedisKey } from '../redis/redis-key.js';
 import { defineScript } from '../redis/script.js';
 import { type LockKey, type Mode, stateOf } from './lock-shape.js';
+import { STRING_HOLDER } from './string-lock.js';
 
 /** How many holders one script call reads or removes. Only a read lock can have more than two. */
 export const HOLDERS_PER_CALL = 1000;
@@ -37,7 +38,7 @@ local function read_write_holders(lock, cursor)
 end
 `;
 
-const { describe, isIdleCounter } = defineScript(HELPERS, {
+const { describe, isIdleCounter, hasPermitKeys } = defineScript(HELPERS, {
   describe: {
     keys: ['lock'],
     args: ['cursor'],
@@ -45,6 +46,7 @@ const { describe, isIdleCounter } = defineScript(HELPERS, {
       -- Some servers keep giving a TTL for a hash whose last field has gone.
       local kind = call('type', lock).ok
       local ttl = kind == 'none' and -2 or call('pttl', lock)
+      if kind == 'string' and ttl >= 0 then return { ttl, 'string', {}, '0' } end
       if kind ~= 'hash' then return { ttl, '', {}, '0' } end
       local mode = short_value(lock, 'mode')
       if mode ~= 'read' and mode ~= 'write' then return { ttl, '', exclusive_holders(lock), '0' } end
@@ -57,20 +59,31 @@ const { describe, isIdleCounter } = defineScript(HELPERS, {
       local last = call('type', held).ok == 'zset' and call('zrange', held, -1, -1, 'withscores')[2]
       return last and tonumber(last) > clock() and 0 or 1`,
   },
+  hasPermitKeys: { keys: ['held', 'idle_ttl'], lua: `return call('exists', held, idle_ttl)` },
 });
 
-type Page = [timeToLive: number, mode: 'read' | 'write' | '', holders: string[], cursor: string];
+type Page = [timeToLive: number, mode: 'read' | 'write' | 'string' | '', holders: string[], cursor: string];
 
 /** Reads a lock page by page, and stops early once it has `enoughHolders`. */
-export async function readLockKey({ transport, name, key }: RedisKey, enoughHolders = Infinity): Promise<LockKey> {
+export async function readLockKey(redisKey: RedisKey, enoughHolders = Infinity): Promise<LockKey> {
+  const { transport, name, key } = redisKey;
   const holders = new Set<string>();
   for (let cursor = '0'; ;) {
     const [timeToLive, mode, page, next] = (await transport.call(describe, name, [key], [cursor]).reply) as Page;
+    if (mode === 'string') return readExpiringString(redisKey, timeToLive);
     for (const holder of page) holders.add(holder);
     cursor = next;
     if (cursor === '0' || holders.size >= enoughHolders)
       return { exists: timeToLive !== -2, timeToLive, mode: mode || undefined, holders: [...holders] };
   }
+}
+
+/** The count of permits is such a string too, if it has an expiry. The keys beside it tell them apart. */
+async function readExpiringString({ transport, name, tag }: RedisKey, timeToLive: number): Promise<LockKey> {
+  const isHeld =
+    transport.waitsForStringLocks &&
+    (await transport.call(hasPermitKeys, name, [permitsKey(tag), counterTtlKey(tag)]).reply) === 0;
+  return { exists: true, timeToLive, mode: undefined, holders: isHeld ? [STRING_HOLDER] : [], isExpiringString: true };
 }
 
 /** A counter outlasts its use, so it is locked only while one of its permits is held. */

@@ -12,6 +12,8 @@ export interface LockKey {
   readonly mode: Mode;
   /** The fields that stand for holders. None if the key is not shaped like a lock. */
   readonly holders: readonly string[];
+  /** It may be another library's lock. With `waitForStringLocks`, one holder then stands for that. */
+  readonly isExpiringString?: boolean;
 }
 
 /** What a key means to a lock object for `half`. */
@@ -21,15 +23,16 @@ export function stateOf({ exists, timeToLive, mode, holders }: LockKey, half: Mo
   return { locked: half ? mode === half || writerAlsoReads : exists, timeToLive, holder: holders.at(0) };
 }
 
-export function assertLockShaped(lockName: string, { exists, holders }: LockKey): void {
+export function assertLockShaped(lockName: string, { exists, holders, isExpiringString }: LockKey): void {
   if (!exists || holders.length > 0) return;
-  throw new LockConflictError(`${quote(lockName)} is not a lock, and was left as it is. Check the name.`, { lockName });
+  const advice = isExpiringString ? 'If another lock library wrote it, see waitForStringLocks' : 'Check the name';
+  throw new LockConflictError(`${quote(lockName)} is not a lock, and was left as it is. ${advice}.`, { lockName });
 }
 
 /** Whether a lock object for `half` has holders to remove from a key. Throws if the key is of another kind. */
 export function canEvict(lockName: string, key: LockKey, half: Mode): boolean {
   assertLockShaped(lockName, key);
-  if (!key.exists) return false;
+  if (!key.exists || key.isExpiringString) return false;
   const isReadWrite = key.mode !== undefined;
   const expectsReadWrite = half !== undefined;
   if (isReadWrite !== expectsReadWrite) {

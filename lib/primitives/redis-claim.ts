@@ -8,12 +8,13 @@ import {
   type Wake,
 } from '../core/contract/claim.js';
 import { now } from '../core/base/clock.js';
-import { isOutage, LockConflictError } from '../core/contract/errors.js';
+import { conflictError, EXPIRING_STRING, isOutage, LockConflictError } from '../core/contract/errors.js';
 import { holderIdOf, nextSerial } from '../core/contract/holder-id.js';
 import type { Call } from '../redis/call.js';
 import { markerKey } from '../redis/keys.js';
 import type { RedisKey } from '../redis/redis-key.js';
 import { defineScript, type Operation, type Reply } from '../redis/script.js';
+import { STRING_HOLDER } from './string-lock.js';
 import { NOT_OUR_TURN } from './turns/lua.js';
 import { type Bid, NO_PLACE, type TurnPlace } from './turns/place.js';
 
@@ -97,6 +98,9 @@ export abstract class RedisClaim implements Claim {
         const outcome = this.refused(reply as [number, string?]);
         this.leftTraces ||= willWait && this.waitsInRedis;
         if (outcome !== NOT_NEEDED) this.place?.refused(outcome, bid, call, reply);
+        // The script has queued it as behind any holder. That is noted by now, so it will be undone.
+        if (reply[1] === STRING_HOLDER && !this.redisKey.transport.waitsForStringLocks)
+          throw conflictError(EXPIRING_STRING, { lockName: this.redisKey.name });
         return outcome;
       },
       (error: unknown) => {

@@ -9,6 +9,8 @@ export interface Transport {
   readonly clientId: string;
   /** How long a request id is remembered: past the last time that it could be sent again. */
   readonly markerLifetime: number;
+  /** Whether a string with an expiry counts as a holder. */
+  readonly waitsForStringLocks: boolean;
   /** False while the server is known to refuse pub/sub. */
   readonly canListen: boolean;
   call(operation: Operation, lockName: string, keys: readonly string[], args?: readonly (string | number)[]): Call;

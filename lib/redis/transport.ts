@@ -24,7 +24,9 @@ import type { Topology } from './topology.js';
 /** Bounds the memory that a long outage can take. */
 const MOST_LASTING_CALLS = 100_000;
 
-export interface TransportSettings extends BatcherSettings, RouteSettings, ServerSettings {}
+export interface TransportSettings extends BatcherSettings, RouteSettings, ServerSettings {
+  readonly waitForStringLocks: boolean;
+}
 
 /** A client's way to its Redis, whatever the topology. */
 export class RedisTransport implements Transport {
@@ -59,6 +61,10 @@ export class RedisTransport implements Transport {
     this.#routes = new Routes(topology, backoffs, settings, log, onOpen);
     this.#batcher = new Batcher(topology, backoffs, this.#routes, settings);
     this.#subscriptions = new Subscriptions(topology, backoffs, settings.publishing, responseTimeout);
+  }
+
+  get waitsForStringLocks(): boolean {
+    return this.#settings.waitForStringLocks;
   }
 
   get canListen(): boolean {

@@ -9,6 +9,7 @@ import { kindContracts } from './kinds.js';
 import { leaseContract } from './leases.js';
 import { limitsContract } from './limits.js';
 import { ownershipContract } from './ownership.js';
+import { stringLockContract } from './string-locks.js';
 import { SUBJECTS, withSubject } from './subjects.js';
 import { ticketsContract } from './tickets.js';
 import { turnsContract } from './turns.js';
@@ -40,6 +41,7 @@ export function allContracts(scenario, { network = true, subjects = Object.value
   flightContract(scenario, { network });
   ticketsContract(scenario, { network });
   inspectionContract(scenario);
+  if (network) stringLockContract(scenario);
   answersContract(scenario);
   counterContracts(scenario, { network });
 }

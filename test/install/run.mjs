@@ -13,6 +13,8 @@ const IN_THE_DOCS = [
   'prom-client',
   '@nestjs/bullmq',
   'bullmq',
+  'murlock',
+  'redis-semaphore',
   '@nestjs/config',
   '@nestjs/event-emitter',
   '@nestjs/schedule',

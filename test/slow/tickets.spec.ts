@@ -6,7 +6,7 @@ import { scenariosOn } from '../support/world.js';
 const PARKED_FOR = 600_000;
 const it = scenariosOn(startSingle);
 
-it('P13: neither step counts until a replica has it', async (world) => {
+it('P13: no step counts until a replica has it', async (world) => {
   const [master, replica] = (await world.own(startReplicated())).servers;
   const [admin, link] = [adminOf(master), world.proxy()];
   await adminOf(replica).replicaof('127.0.0.1', await link.forward(master.port));
@@ -19,6 +19,8 @@ it('P13: neither step counts until a replica has it', async (world) => {
   link.blackHole();
   await expect(locks.detach(handle, PARKED_FOR)).rejects.toThrow(/released, not detached: no replica/);
   expect(await admin.exists('unconfirmed')).toBe(0);
+  const impatient = new LockService(await world.client({ slavesSyncTimeout: 200, waitTime: 0 }, direct));
+  await expect(impatient.renew(ticket, PARKED_FOR)).rejects.toThrow(/no replica confirmed/);
   await expect(locks.resume(ticket, { waitTime: 0 })).rejects.toThrow(RedisUnavailableError);
   await until(async () => (await admin.pttl('parked')) > 30_000);
 

@@ -58,5 +58,7 @@ export const NUMBERS = new Set(
     responseTimeout shutdownTimeout slavesSyncTimeout timeout waitTime
   `),
 );
-export const FLAGS = new Set(words('checkLockSyncedSlaves lazyInitialization sslEnableEndpointIdentification'));
+export const FLAGS = new Set(
+  words('checkLockSyncedSlaves lazyInitialization sslEnableEndpointIdentification waitForStringLocks'),
+);
 export const LISTS = new Set(words('nodeAddresses sentinelAddresses slaveAddresses sslProtocols'));

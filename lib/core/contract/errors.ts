@@ -100,8 +100,13 @@ export function misplacedBodyError(lockName: string): ConfigError {
   return new ConfigError('The function to run comes before the options.', { lockName });
 }
 
+/** The problem with a key that may be another library's lock. Another name would then remove exclusion. */
+export const EXPIRING_STRING = 'it is a string with an expiry';
+
 /** The name's key holds something else. */
 export function conflictError(problem: string, context: ErrorContext): LockConflictError {
-  const message = `Cannot use ${quote(context.lockName ?? '')}: ${problem}. Pick another name, or set a keyPrefix.`;
-  return new LockConflictError(message, context);
+  const advice = problem.startsWith(EXPIRING_STRING)
+    ? 'If another lock library wrote it, set waitForStringLocks and take a plain, fair or fenced lock. If it is your own data, pick another name'
+    : 'Pick another name, or set a keyPrefix';
+  return new LockConflictError(`Cannot use ${quote(context.lockName ?? '')}: ${problem}. ${advice}.`, context);
 }

@@ -1,12 +1,12 @@
 import { heartbeatsKey, markerKey, queueDeadlinesKey } from '../../redis/keys.js';
 import { type Definition, defineScript } from '../../redis/script.js';
+import { STRING_LOCK_HELPERS } from '../string-lock.js';
 import { TURN_HELPERS, withMutexTurns } from '../turns/lock-lua.js';
 import { BID } from '../turns/lua.js';
 
 /** For every kind whose state is a hash with one field, the holder's id, set to 1. */
-export const MUTEX_HELPERS = `${TURN_HELPERS}
-local function holder_of(lock)
-  local size = call('hlen', lock)
+export const MUTEX_HELPERS = `${TURN_HELPERS}${STRING_LOCK_HELPERS}
+local function holder_of(lock, size)
   if size == 0 then return nil end
   if size == 1 then
     local entry = call('hgetall', lock)
@@ -19,7 +19,9 @@ end
 -- The reply that refuses an acquire. Nil if the lock is free, or if an earlier copy of this request took it.
 local function refusal(lock, marker, holder_id)
   if call('exists', marker) == 1 then return { -1 } end
-  local holder = holder_of(lock)
+  local size = tonumber(try('hlen', lock))
+  if not size and is_string_lock(lock) then return string_refusal(lock) end
+  local holder = holder_of(lock, size or call('hlen', lock))
   if holder and holder ~= holder_id then return { call('pttl', lock), holder } end
 end
 
@@ -29,7 +31,9 @@ end
 
 -- Deleting comes first: when memory is full, Redis lets a script add data only after it has run another write.
 local function drop(lock, holder_id, keep_for)
-  if call('hdel', lock, holder_id) == 0 then return false end
+  -- A fair waiter must be able to leave its queue while a string has the name. Any other error is raised again.
+  local removed = tonumber(try('hdel', lock, holder_id)) or is_string_lock(lock) and 0 or call('hdel', lock, holder_id)
+  if removed == 0 then return false end
   if keep_for ~= '0' then
     -- What is left of a holdAtLeast goes under another id, so that a late renewal cannot extend it.
     call('hset', lock, holder_id .. ':0', '1')

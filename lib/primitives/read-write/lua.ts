@@ -1,4 +1,6 @@
+import { EXPIRING_STRING } from '../../core/contract/errors.js';
 import { defineScript } from '../../redis/script.js';
+import { STRING_LOCK_HELPERS } from '../string-lock.js';
 import { TURN_HELPERS } from '../turns/lock-lua.js';
 import { BID, withTurns } from '../turns/lua.js';
 
@@ -8,14 +10,16 @@ import { BID, withTurns } from '../turns/lua.js';
  *   are in its way.
  * - `sweep` is the HSCAN cursor of the search for dead readers, when there are too many to check in one call.
  */
-const HELPERS = `
+const HELPERS = `${STRING_LOCK_HELPERS}
 local WAITING_WRITER_TTL = 3000
 local READERS_PER_SWEEP = 64
 local SWEEP_PAUSE = 1000
 
 -- Returns the mode and one of the holders, or nil if the lock is free. Refuses a key that is not such a lock.
 local function mode_of(lock)
-  if call('exists', lock) == 0 then return nil end
+  local kind = call('type', lock).ok
+  if kind == 'none' then return nil end
+  if kind ~= 'hash' and is_string_lock(lock) then conflict('${EXPIRING_STRING}') end
   local mode, holder = call('hget', lock, 'mode'), nil
   local is_lock = (mode == 'read' or mode == 'write') and call('pttl', lock) >= 0 and call('hlen', lock) > 1
   local sample = is_lock and call('hscan', lock, 0, 'count', 4)[2] or {}
