@@ -24,15 +24,24 @@ export function sharesResults(it, [first, second]) {
     });
   }
 
-  for (const ttl of [1, KEPT.ttl]) {
+  // Only this code takes a ttl of 0.
+  for (const ttl of [first.build === 'current' ? 0 : 1, KEPT.ttl]) {
     it(`${second.label} waits for ${first.label}'s load with a ttl of ${ttl}, and wakes by message`, async (world) => {
-      const [loader, waiter] = await flightsOf(world, { ttl });
+      const peers = await peersOf(world, [first, second]);
+      const [loader, waiter] = [peers[0].flight(world.name, { ttl }), peers[1].flight(world.name, { ttl: ttl || 1 })];
       await loader.begin();
       const isShared = waiter.get('its own').then((value) => value === 'shared');
       await expectWaking(world, waiter, isShared, () => loader.finish('shared'));
-      if (ttl === 1) await until(async () => (await waiter.get('later')) === 'later', 2000);
+      if (ttl <= 1) await until(async () => (await waiter.get('later')) === 'later', 2000);
     });
   }
+
+  it(`${second.label} loads when ${first.label}'s load fails`, async (world) => {
+    const [loader, waiter] = await flightsOf(world);
+    await loader.begin();
+    const isOwn = waiter.get('its own').then((value) => value === 'its own');
+    await expectWaking(world, waiter, isOwn, () => loader.fail());
+  });
 
   it(`${second.label}'s forget overtakes ${first.label}'s load`, async (world) => {
     const [loader, forgetter] = await flightsOf(world);

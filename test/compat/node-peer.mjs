@@ -71,6 +71,7 @@ export function nodePeer(library, client, { stopPolling, redis }) {
         get: (value) => get(() => value),
         begin: () => new Promise((began) => (running = get(() => (began(), (finish = gate()).opened)))),
         finish: (value) => (finish.open(value), running),
+        fail: () => (finish.open(Promise.reject(new Error('The load failed.'))), running.catch(() => undefined)),
         forget: () => locks.forget(name),
         untilAsleep: () => stopPolling(name),
       };
