@@ -88,6 +88,18 @@ describe('a deadlock in memory', () => {
     });
   }
 
+  for (const weight of [1, 2]) {
+    it(`is ${weight > 1 ? '' : 'not '}seen if 3 of 4 permits are stuck, and a waiter needs ${weight}`, async (world) => {
+      const [locks, cycles, meet, [pool, row]] = [await world.service(), reportsIn(world), meeting(3), namesIn(world)];
+      const permit = (weight, body) => locks.withPermit(pool, body, { permits: 4, weight });
+      leave(permit(3, () => meet().then(() => locks.withLock(row, never))));
+      leave(permit(1, () => meet().then(never)));
+      leave(locks.withLock(row, () => meet().then(() => permit(weight, never))));
+      await (weight > 1 ? until(() => cycles.length > 0) : elapse(TIME_TO_REPORT));
+      expect(cycles).toHaveLength(weight - 1);
+    });
+  }
+
   it('is found through a single-flight load', async (world) => {
     const stage = (locks, a, b) => {
       const meet = meeting(2);

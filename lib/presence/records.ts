@@ -27,13 +27,15 @@ const linkEnd = {
   kind: v.string(),
   family: v.string(),
   label: optionalText,
+  /** How many permits it has or asks for. */
+  weight: v.optional(v.number()),
   /** For a re-entry, the hold in which it and its siblings exclude one another. */
   within: optionalText,
 };
 
 const link = v.object({
   hold: v.object(linkEnd),
-  /** `permits` is how many holders it takes to keep this wait out. */
+  /** `permits` is how many have to be held to keep this wait out. */
   wait: v.object({ ...linkEnd, permits: v.optional(v.number()) }),
 });
 

@@ -16,7 +16,7 @@ import { WaiterCounts } from '../waiting/waiter-counts.js';
 
 /** A caller that has not got its answer yet. */
 export interface Wait {
-  readonly ref: Pick<Waitable<Claim>, 'name' | 'kind' | 'namespace' | 'variant'>;
+  readonly ref: Pick<Waitable<Claim>, 'name' | 'kind' | 'namespace' | 'weight'>;
   readonly request: LockRequest;
   /** For a re-entry that waits for its siblings, their queue. */
   readonly within?: object;

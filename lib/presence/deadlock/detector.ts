@@ -58,7 +58,7 @@ export class Detector {
   }
 
   /**
-   * Adds to each wait for a permit how many there are. Any later caller may have changed that, so the store is asked.
+   * Adds to each wait for a permit how many it takes to keep it out. Any later caller may have changed the total, so the store is asked.
    * If it does not answer, the wait is left out.
    */
   private async withTotals(links: readonly LocalLink[]): Promise<LocalLink[]> {
@@ -69,7 +69,8 @@ export class Detector {
     return links.flatMap((link) => {
       if (!isForPermit(link)) return link;
       const total = totals.get(link.wait.name);
-      return total === undefined ? [] : { ...link, wait: { ...link.wait, permits: Math.max(total, 1) } };
+      if (total === undefined) return [];
+      return { ...link, wait: { ...link.wait, permits: Math.max(total - (link.wait.weight ?? 1) + 1, 1) } };
     });
   }
 

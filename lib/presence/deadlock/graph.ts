@@ -52,7 +52,7 @@ function keepsOut(blocker: Link, waiter: Link): boolean {
 interface Crowd {
   readonly waiters: SeenLink[];
   readonly blockers: Set<SeenLink>;
-  /** How many holds it takes to keep them out. */
+  /** How many holds, or permits, it takes to keep them out. */
   readonly needed: number;
 }
 
@@ -134,8 +134,7 @@ export class Graph {
 function dropTheFree(links: readonly SeenLink[], crowds: readonly Crowd[]): Set<SeenLink> {
   const blockedBy = new Map<SeenLink, Crowd[]>();
   for (const crowd of crowds) for (const blocker of crowd.blockers) addTo(blockedBy, blocker, crowd);
-  const isFree = ({ blockers, needed }: Crowd) =>
-    blockers.size < needed || (needed > 1 && new Set([...blockers].map(({ hold }) => hold.id)).size < needed);
+  const isFree = ({ blockers, needed }: Crowd) => (needed > 1 ? weightOf(blockers) : blockers.size) < needed;
 
   const stuck = new Set(links);
   const free = new Set(crowds.filter(isFree));
@@ -149,6 +148,12 @@ function dropTheFree(links: readonly SeenLink[], crowds: readonly Crowd[]): Set<
     }
   }
   return stuck;
+}
+
+/** A hold counts once, however many waits there are under it. */
+function weightOf(links: ReadonlySet<Link>): number {
+  const weights = new Map([...links].map(({ hold }) => [hold.id, hold.weight ?? 1]));
+  return [...weights.values()].reduce((a, b) => a + b, 0);
 }
 
 function pathTo(last: SeenLink, cameFrom: ReadonlyMap<SeenLink, SeenLink | undefined>): SeenLink[] {

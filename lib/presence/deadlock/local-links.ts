@@ -42,7 +42,8 @@ function idOf(thing: object): string {
 
 function endOf(identity: object, { ref, request, within }: Wait) {
   const [name, kind, family] = [ref.name, shownKindOf(ref), ref.namespace?.title ?? TRAITS[ref.kind].family];
-  return { id: idOf(identity), name, kind, family, label: request.options.label, within: within && idOf(within) };
+  const { label } = request.options;
+  return { id: idOf(identity), name, kind, family, label, weight: ref.weight, within: within && idOf(within) };
 }
 
 export async function linksOf(sample: Sample): Promise<LocalLink[]> {
@@ -55,7 +56,15 @@ export async function linksOf(sample: Sample): Promise<LocalLink[]> {
     const hold = held ? endOf(held.request, held) : awaited;
     const duration = leaseOf((held ?? wait).ref.kind, (held ?? wait).request.options, coordinator.settings);
     // Of many waits for one thing under one hold, the oldest stands for all.
-    const key = JSON.stringify([held && hold.id, hold.name, hold.within, awaited.name, awaited.kind, awaited.within]);
+    const key = JSON.stringify([
+      held && hold.id,
+      hold.name,
+      hold.within,
+      awaited.name,
+      awaited.kind,
+      awaited.weight,
+      awaited.within,
+    ]);
     const known = links.get(key);
     // A read that is nested in a write comes first, but it is the write that keeps others out.
     const isStronger = known?.hold.kind === 'read' && hold.kind === 'write';
@@ -93,9 +102,8 @@ async function interleave({ waits, lists }: Sample): Promise<Wait[]> {
 /** Two such waits for one name give the same links. */
 function areAlike(a: Wait, b: Wait): boolean {
   const scopeOf = (request: Partial<ScopedRequest>) => request.scope;
-  return (
-    scopeOf(a.request) === scopeOf(b.request) && shownKindOf(a.ref) === shownKindOf(b.ref) && a.within === b.within
-  );
+  const isSameAsk = shownKindOf(a.ref) === shownKindOf(b.ref) && a.ref.weight === b.ref.weight;
+  return isSameAsk && scopeOf(a.request) === scopeOf(b.request) && a.within === b.within;
 }
 
 function* heldBy({ request }: Wait, { lists, coordinator }: Sample): Generator<Held> {
@@ -104,7 +112,7 @@ function* heldBy({ request }: Wait, { lists, coordinator }: Sample): Generator<H
     const { lease, ref } = hold;
     if (!hold.open || ref.coordinator.keyspace !== coordinator.keyspace) continue;
     // The hold's kind, and not the lease's: a write lock is downgraded once only reads are left in it.
-    yield { lease, ref, request: lease.request };
+    yield { lease, ref: { ...ref, weight: lease.ref.weight }, request: lease.request };
     // An outer hold stays occupied, even after it has ended, for as long as anything nested in it is open.
     for (let inner = hold, depth = 0; inner.parent && depth < STEPS_PER_WAIT; inner = inner.parent, depth++) {
       if (!inner.repeatsParent) yield { lease, ref: inner.ref, request: inner.request, within: inner.parent.queue };
