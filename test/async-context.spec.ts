@@ -26,7 +26,7 @@ function logWith(world, warn) {
 /** Gathers "what label tenant" for each event and log line about the world's names. */
 function callbacksIn(world) {
   const seen = new Set();
-  const note = (what) => seen.add(`${what} in ${tenant.getStore() ?? 'none'}`);
+  const note = (what) => void seen.add(`${what} in ${tenant.getStore() ?? 'none'}`);
   for (const type of Object.keys(channels)) {
     const listener = ({ name, label }) => name?.includes(world.name) && note(`${type} of ${label}`);
     world.cleanups.push(onLockEvent(type as never, listener));
@@ -106,6 +106,34 @@ describe.each([
     expect(seen()).toEqual([
       ...['acquired of a in a', 'acquired of b in b', 'body of a in a', 'body of b in b'],
       ...['busy of c in c', 'failed of d in d', 'released of a in a', 'released of b in b'],
+    ]);
+  });
+
+  it("callers that share a flight each get their own context's load and events", async (world) => {
+    const [locks, rival] = [await world.service(), await world.service()];
+    const [began, fail] = [gate(), gate()];
+    const failing = () => (began.open(), fail.opened.then(() => Promise.reject(new Error('It failed.'))));
+    const failed = failureOf(rival.singleFlight(world.name, failing, { ttl: 1, label: 'rival' }));
+    await began.opened;
+    const { note, seen } = callbacksIn(world);
+    const call = (label, signal = undefined) =>
+      tenant.run(label, () =>
+        locks.singleFlight(world.name, () => note(`load of ${label}`), { ttl: 1, label, signal }),
+      );
+    // The caller who began the wait leaves, so another's load is started by work that is not its own.
+    const cancel = new AbortController();
+    const calls = [failureOf(call('a', cancel.signal)), call('b'), call('c')];
+    await world.untilWaiting();
+    tenant.run('stranger', () => cancel.abort());
+    fail.open();
+    await Promise.all([failed, ...calls]);
+    const [loader, other] = seen().includes('load of b in b') ? 'bc' : 'cb';
+    expect(seen().filter((line) => !line.endsWith('of rival in none'))).toEqual([
+      `acquired of ${loader} in ${loader}`,
+      'failed of a in a',
+      `load of ${loader} in ${loader}`,
+      `released of ${loader} in ${loader}`,
+      `served of ${other} in ${other}`,
     ]);
   });
 
