@@ -92,11 +92,15 @@ it('a network that cuts the first greetings is an outage, and not a proxy to ref
 });
 
 it('a cut that happens to strike the question for such a proxy is an outage too', async (world) => {
-  const cuts = ['role', 'role', 'redisson_probe'];
-  const front = await frontWith(world, ({ name }) => (name === cuts[0] && cuts.shift() ? { hangUp: true } : undefined));
+  let wasAsked = false;
+  const front = await frontWith(world, ({ name }) => {
+    if (wasAsked || !['role', 'redisson_probe'].includes(name)) return undefined;
+    wasAsked = name === 'redisson_probe';
+    return { hangUp: true };
+  });
   const client = await world.client({ address: front.url, lazyInitialization: true });
   expect(await client.getLock(world.name).withLock(() => 'entered')).toBe('entered');
-  expect(cuts).toEqual([]);
+  expect(wasAsked).toBe(true);
 });
 
 describe('a back-off', () => {
