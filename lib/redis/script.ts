@@ -85,9 +85,14 @@ local function publish(channel, message)
   return math.max(tonumber(plain) or 0, tonumber(sharded) or 0)
 end
 
+-- Read once for each script call, which takes no time to speak of.
+local started_at
 local function clock()
-  local time = call('time')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+  if not started_at then
+    local time = call('time')
+    started_at = time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+  return started_at
 end
 
 -- Never shortens, so a request that comes late does no harm.

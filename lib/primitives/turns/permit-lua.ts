@@ -6,6 +6,9 @@ import { QUEUE_HELPERS, withTurns } from './lua.js';
 export const REJOINED = -1;
 export const REJOINED_AS_LOOKOUT = -2;
 
+/** Tells the lookout that the release which it hears next has called the next in turn itself. */
+export const ECHO = 'echo';
+
 /**
  * Turns at a semaphore. A place's id ends in how many permits it needs, and its turn keeps those for it. As many turns
  * run at once as the free permits allow.
@@ -85,10 +88,12 @@ end
 -- throws on a negative one. Returns how many clients heard.
 local function offer(t, available)
   if available <= 0 then return 0 end
-  local heard = publish(t.channel, string.format('%.0f', available))
-  if call('exists', t.waiting) == 1 then
-    -- One of them is the lookout.
-    t.has_outsiders = heard > 1 and (subscribers(t.channel) or heard) > 1
+  local is_awaited = call('exists', t.waiting) == 1
+  local lookout = is_awaited and call('get', t.lookout)
+  if lookout then notify(t, lookout, '${ECHO}') end
+  local heard, ours = publish(t.channel, string.format('%.0f', available)), lookout and 1 or 0
+  if is_awaited then
+    t.has_outsiders = heard > ours and (subscribers(t.channel) or heard) > ours
     t.is_refill = true
     share_out(t, available)
   end

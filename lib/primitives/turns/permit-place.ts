@@ -2,11 +2,13 @@ import type { Callers, Outcome } from '../../core/contract/claim.js';
 import type { Call } from '../../redis/call.js';
 import type { RedisKey } from '../../redis/redis-key.js';
 import type { Reply } from '../../redis/script.js';
-import { REJOINED_AS_LOOKOUT } from './permit-lua.js';
+import { ECHO, REJOINED_AS_LOOKOUT } from './permit-lua.js';
 import { type Bid, TurnPlace } from './place.js';
 
 /** The place of the callers who each need the same number of a semaphore's permits. */
 export class PermitPlace extends TurnPlace {
+  private echoes = 0;
+
   constructor(
     redisKey: RedisKey,
     callers: Callers,
@@ -37,6 +39,17 @@ export class PermitPlace extends TurnPlace {
     this.needsReleases = reply === REJOINED_AS_LOOKOUT;
     this.queue();
     return true;
+  }
+
+  protected override onCall(text?: string): void {
+    if (text === ECHO) this.echoes++;
+    else super.onCall(text);
+  }
+
+  protected override onRelease(text?: string): void {
+    if (text !== undefined && this.echoes-- > 0) return;
+    this.echoes = 0;
+    super.onRelease();
   }
 
   protected override sendLeave(): Call {

@@ -139,18 +139,27 @@ export class TurnPlace implements Place {
     if (!this.redisKey.transport.canListen) this.callers.wake(POLL_WITHOUT_MESSAGES);
   }
 
+  /** In these two, no `text` means that the subscription has begun, and a message may have been missed. */
+  protected onCall(text = 'turn'): void {
+    this.callers.wake(DELAYS[text] ?? (Number(text) || 0));
+  }
+
+  protected onRelease(_text?: string): void {
+    this.callers.wake(0);
+  }
+
   protected watchCalls(): Watch {
     const { transport, tag } = this.redisKey;
     return new Watch(
       (wake) => transport.watch(turnChannel(tag, this.id), wake),
-      (text = 'turn') => this.callers.wake(DELAYS[text] ?? (Number(text) || 0)),
+      (text) => this.onCall(text),
     );
   }
 
   protected watchReleases(head: Claim): Watch {
     return new Watch(
       (wake) => head.watch(wake),
-      () => this.callers.wake(0),
+      (text) => this.onRelease(text),
     );
   }
 
