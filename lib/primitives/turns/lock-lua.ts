@@ -65,6 +65,8 @@ local function wait_in_turn(t, refused, place, intent, turn_time, lease)
       return refuse(t, { call('pttl', t.turn), NOT_OUR_TURN }, place, intent, turn_time)
     end
   end
+  -- With no queue nothing is written here, so a full Redis refuses the grant that follows.
+  if call('exists', t.waiting, t.turn) == 0 then return end
   forget(t, place)
   watch_expiry(t, lease)
 end

@@ -133,7 +133,7 @@ local function join(t, place, intent, turn_time, retry_in)
   local is_slow = is_far or score and score % 0.5 > 0
   if score then
     if call('get', t.kept) == place then call('pexpire', t.kept, KEPT_TTL) end
-  elseif end_turn(t, place) then
+  elseif intent ~= 'join' and end_turn(t, place) then
     -- It came for its turn, and somebody had been quicker.
     score = (score_at(t, 0) or 1) - 1
     call('set', t.kept, place, 'px', KEPT_TTL)
