@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { matcherOf } from '../lib/inspection/glob.js';
+import { useTestLocks } from '../lib/testing/index.js';
 import { leave, never } from './support/deadlocks.js';
 import { startSingle } from './support/deployments.mjs';
 import { startFront } from './support/front.mjs';
@@ -49,6 +50,17 @@ describe('a listing', () => {
     await locks.lock(`${name}-mine`);
     await world.redis.set(`${name}-theirs`, 'data');
     expect(await locks.list(`${name}*`)).toMatchObject([{ name: `${name}-mine` }]);
+  });
+
+  test("shows a test's holder elsewhere, whom forceUnlock removes", async () => {
+    const locks = useTestLocks();
+    locks.holdElsewhere('report');
+    const waiting = locks.service.withLock('report', () => 'served');
+    expect(await locks.service.list()).toMatchObject([{ name: 'report', holders: [{ id: 'another process' }] }]);
+    expect(await locks.service.forceUnlock('report')).toBe(true);
+    expect(await waiting).toBe('served');
+    expect(await locks.service.inspect('report')).toBeNull();
+    await locks.close();
   });
 
   it('matches a pattern as Redis does', async (world) => {
