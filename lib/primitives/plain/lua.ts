@@ -86,16 +86,18 @@ export const plain = defineScript(MUTEX_HELPERS, {
     helperKeys: { marker: markerKey },
     args: ['holder_id', 'lease', ...BID],
     grants: true,
+    // Nobody else wants it, or this place has been called. A lease under a second has the next waiter told, further on.
     shortcut: `
-      if try('exists', lock, marker, waiting, turn) == 0 and try('hset', lock, holder_id, '1') == 1 then
+      local is_called = intent == 'stay' and tonumber(lease) >= 1000 and try('get', turn) == place
+      local in_the_way = is_called and try('exists', lock, marker, kept) or try('exists', lock, marker, waiting, turn)
+      if in_the_way == 0 and try('hset', lock, holder_id, '1') == 1 then
         call('pexpire', lock, lease)
+        if is_called then call('del', turn) end
         return 0
       end`,
     lua: `
-      if call('exists', lock, marker, waiting, turn) > 0 then
-        local refused = wait_in_turn(t, refusal(lock, marker, holder_id), place, intent, turn_time, lease)
-        if refused then return refused end
-      end
+      local refused = wait_in_turn(t, refusal(lock, marker, holder_id), place, intent, turn_time, lease)
+      if refused then return refused end
       take(lock, holder_id, lease)
       return 0`,
   }),
