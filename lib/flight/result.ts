@@ -76,7 +76,7 @@ function isEmptiedByJson(value: unknown): value is object {
   return tag === 'Map' || tag === 'Set' || (tag !== undefined && Object.keys(value).length === 0);
 }
 
-/** JSON has been through `value`, so the part that it visits has no circle. */
+/** JSON has been through `value`, so this meets no circle if it visits only what JSON does. */
 function classesIn(value: unknown): Set<string> {
   const classes = new Set<string>();
   for (const pending = [value]; pending.length > 0;) {
@@ -84,7 +84,8 @@ function classesIn(value: unknown): Set<string> {
     if (!isObject(next) || isDate(next)) continue;
     const name = classOf(next);
     if (name) classes.add(name);
-    if (typeof next.toJSON !== 'function') for (const inner of Object.values(next)) pending.push(inner);
+    if (typeof next.toJSON === 'function') continue;
+    for (const inner of Array.isArray(next) ? next : Object.values(next)) pending.push(inner);
   }
   return classes;
 }

@@ -1,4 +1,5 @@
 // A load, its caller, and the storing of what it gave.
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { getEventListeners } from 'node:events';
 import { RedisRefusedError } from '../../../lib/core/contract/errors.js';
 import { channels } from '../../../lib/core/contract/events.js';
@@ -83,6 +84,21 @@ describe('a load whose caller has cancelled', () => {
 });
 
 describe('a load whose caller waits', () => {
+  test("runs in that caller's async context, as does a refresh", async () => {
+    const here = newProcess();
+    const tenant = new AsyncLocalStorage();
+    const ask = (name, options) =>
+      tenant.run(name, () => here.get(() => tenant.getStore(), { ttl: 1, staleFor: 100, ...options }));
+    const load = await here.neighbour().start();
+    const calls = [failureOf(ask('hasty', { waitTime: 5 })), ask('patient', {})];
+    await calls[0];
+    await load.fail(new Error('down'));
+    expect(await calls[1]).toBe('patient');
+    await elapse(1);
+    await ask('refresher', {}).then(nextTurn);
+    expect(await here.get(never)).toBe('refresher');
+  });
+
   test('is stored whatever its name has become, and leaves nothing running', async () => {
     const here = newProcess();
     const { signal } = new AbortController();

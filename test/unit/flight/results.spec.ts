@@ -47,6 +47,7 @@ describe('a result', () => {
     null: null,
     '8 MiB': 'x'.repeat(8 * MiB - 2),
     dates: { list: [new Date(0)] },
+    'rows with a property beside them': Object.assign([1], { connection: new Account() }),
     'no prototype': Object.create(null),
     'another realm': runInNewContext('({ list: [{}] })'),
     'the keys of a stream': { pipe: () => 1, getStream: 1 },
