@@ -74,6 +74,15 @@ describe("a library's handler", () => {
     });
   }
 
+  it('is told from a microservice when stack traces are off', async (world) => {
+    const handle = await handlerOf(world, 'rpc');
+    const { stackTraceLimit } = Error;
+    world.cleanups.push(() => (Error.stackTraceLimit = stackTraceLimit));
+    Error.stackTraceLimit = 0;
+    expect(await failureOf(handle({}))).toBeInstanceOf(LockBusyError);
+    expect(Error.stackTraceLimit).toBe(0);
+  });
+
   it('rejects for GraphQL, so that no middleware takes the error for a value', async (world) => {
     const resolve = await handlerOf(world, 'graphql');
     expect((await failureOf(resolve())).extensions).toMatchObject({ code: 'LOCK_BUSY', status: 409 });

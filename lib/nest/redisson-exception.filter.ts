@@ -102,12 +102,23 @@ function transportOf(host: ArgumentsHost): Transport {
 }
 
 function rpcTransportOf(args: unknown[]): Transport {
-  // A library may call its own handlers 'rpc'. Before Nest 12 an Observable is a result there, however it ends, and
-  // nothing but the filter's caller shows the difference.
-  if (new Error().stack?.includes('ExternalExceptionsHandler')) return 'other';
+  if (isCalledForLibrary()) return 'other';
   if (args.some((arg) => hasMethod(arg, 'sendMetadata'))) return 'grpc';
   const context = args[1] as { getMessage(): { properties?: { replyTo?: string } } };
   return hasMethod(context, 'getChannelRef') && !context.getMessage().properties?.replyTo ? 'rabbit event' : 'rpc';
+}
+
+/**
+ * A library may call its own handlers 'rpc'. Before Nest 12 an Observable is a result there, however it ends, while a
+ * microservice does not survive a throw. Both can have any arguments, so only the filter's caller tells them apart.
+ */
+function isCalledForLibrary(): boolean {
+  const { stackTraceLimit } = Error;
+  // An app may have turned stack traces off.
+  Reflect.set(Error, 'stackTraceLimit', 20);
+  const { stack = '' } = new Error();
+  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+  return stack.includes('ExternalExceptionsHandler');
 }
 
 function hasMethod(value: unknown, name: string): boolean {
