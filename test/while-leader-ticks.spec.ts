@@ -1,10 +1,11 @@
 // @WhileLeader beside the real scheduler, in apps that share a real Redis.
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { Controller, Get, Injectable, Module, Param } from '@nestjs/common';
+import { Controller, Get, Module, Param } from '@nestjs/common';
 import { EventEmitter2, EventEmitterModule, OnEvent } from '@nestjs/event-emitter';
 import { EventPattern } from '@nestjs/microservices';
 import { Cron, Interval, ScheduleModule, SchedulerRegistry, Timeout } from '@nestjs/schedule';
 import { Test } from '@nestjs/testing';
+import { sharedLog } from '../lib/client/engine.js';
 import { currentLock, LockService, RedissonModule, WhileLeader, WithLock } from '../lib/index.js';
 import { startApp } from './support/apps.js';
 import { startSingle } from './support/deployments.mjs';
@@ -173,13 +174,64 @@ describe('a scheduled @WhileLeader method', () => {
     expect(app.get(Job).runs).toEqual(['mine']);
   });
 
-  it('refuses an override that has the schedule alone', async (world) => {
-    @Injectable()
-    class Careless extends jobWith([WhileLeader(world.name)]) {
-      @YEARLY()
-      override async run() {}
-    }
-    await expect(start(world, [Careless])).rejects.toThrow(/Job.run has @WhileLeader, but Careless overrides it/);
+  it('is guarded outside every decorator, so a follower takes no lock and a tick keeps their context', async (world) => {
+    const transaction = new AsyncLocalStorage();
+    let begun = 0;
+    const Transactional = (_target, _key, descriptor) => {
+      const method = descriptor.value;
+      descriptor.value = function (...args) {
+        return transaction.run(++begun, () => method.apply(this, args));
+      };
+    };
+    const inner = `${world.name}-inner`;
+    const seen = [];
+    const decorators = [YEARLY(), Transactional, WithLock(inner), WhileLeader(world.name)];
+    const Job = jobWith(decorators, () => seen.push([transaction.getStore(), currentLock().name]));
+    const leader = await start(world, [Job]);
+    await untilLeading(leader);
+    await fire(await start(world, [Job]));
+    await fire(leader);
+    expect(seen).toEqual([[1, inner]]);
+  });
+
+  const providers = {
+    'an override that has the schedule alone': (Job) => {
+      class Derived extends Job {
+        @YEARLY()
+        async run(handle) {
+          return await super.run(handle);
+        }
+      }
+      return { useClass: Derived };
+    },
+    'an object from a factory': (Job) => ({ useFactory: () => new Job() }),
+    'a proxy': (Job) => ({ useValue: new Proxy(new Job(), {}) }),
+  };
+  for (const [kind, providerOf] of Object.entries(providers)) {
+    it(`is guarded on ${kind}`, async (world) => {
+      const Job = jobWith([YEARLY(), WhileLeader(world.name)]);
+      const leader = await start(world, [{ provide: Job, ...providerOf(Job) }]);
+      await untilLeading(leader);
+      const apps = [leader, await start(world, [{ provide: Job, ...providerOf(Job) }])];
+      for (const app of apps) await fire(app);
+      expect(apps.map((app) => app.get(Job).runs.length)).toEqual([1, 0]);
+    });
+  }
+
+  it.serial('draws a warning if this app may lead but does not run its schedule', async (world) => {
+    const warningsOf = async (imports, schedule, options = {}) => {
+      const providers = [jobWith([schedule, WhileLeader(world.name)]), jobWith([Interval(60_000)])];
+      await startApp(world, { imports, providers }, options);
+      return warnings.splice(0).filter((line) => line.includes('its schedule is off')).length;
+    };
+    sharedLog.flush();
+    warnings.length = 0;
+    expect(await warningsOf([], YEARLY())).toBe(1);
+    expect(await warningsOf([ScheduleModule.forRoot({ cronJobs: false })], YEARLY())).toBe(1);
+    expect(await warningsOf([ScheduleModule.forRoot()], Cron('0 0 1 1 *', { disabled: true }))).toBe(1);
+    expect(await warningsOf([], YEARLY(), { elections: false })).toBe(0);
+    for (const schedule of [YEARLY(), Interval(60_000), Timeout(0)])
+      expect(await warningsOf([ScheduleModule.forRoot()], schedule)).toBe(0);
   });
 });
 

@@ -140,17 +140,13 @@ describe('@WhileLeader', () => {
     expect(warnings).toContainEqual(expect.stringMatching(/^Late.relay has @WhileLeader.*loaded lazily/));
   });
 
-  it('warns once of a class that is no provider, but not of a base class or one under a unit test', async () => {
+  it('warns once of a class that is no provider, but not of a base class', async () => {
     class Loose {
       @WhileLeader('relay')
       relay() {}
     }
     class Guard {
       canActivate = () => true;
-      @WhileLeader('relay')
-      relay() {}
-    }
-    class Tested {
       @WhileLeader('relay')
       relay() {}
     }
@@ -167,7 +163,6 @@ describe('@WhileLeader', () => {
     }
     @Module({ controllers: [Derived] })
     class Web {}
-    new Tested().relay();
     warnings.length = 0;
     for (let i = 0; i < 2; i++) await (await start([], {}, [Web])).close();
     expect(warnings.map((line) => /^(\S+).*not a provider/.exec(line)?.[1])).toEqual(['Loose.relay', 'Guard.relay']);
@@ -280,6 +275,17 @@ describe('methods with one name', () => {
     expect(errors).toEqual(logged);
     finish.open();
     await until(async () => !(await locks.isLocked('leader')));
+    await app.close();
+  });
+
+  it('run once for a class that two modules provide, and once more for a token of its own', async () => {
+    @Module({ providers: [{ provide: 'alias', useExisting: Recording }, Recording] })
+    class Again {}
+    warnings.length = 0;
+    const app = await start([Recording, { provide: 'own', useClass: Recording }], {}, [Again]);
+    await until(() => app.get('own').terms.length === 1);
+    expect(app.get(Recording, { each: true }).flatMap(({ terms }) => terms)).toHaveLength(1);
+    expect(warnings).toEqual([expect.stringMatching(/^Recording.relay .*several modules provide/)]);
     await app.close();
   });
 

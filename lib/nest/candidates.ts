@@ -21,6 +21,8 @@ export interface Candidate {
 /** A candidate, on one of an app's objects. */
 export interface Member extends Candidate {
   readonly instance: object;
+  /** What the object is provided as. */
+  readonly token: unknown;
 }
 
 const CANDIDATES = Symbol.for('nestjs-redisson:candidates');
@@ -41,9 +43,9 @@ export function addCandidate(candidate: Candidate): void {
   unused.add(target);
 }
 
-/** For an object that is in an app or a unit test, or that has been reported. */
-export function noteUsed(instance: unknown): void {
-  for (let each = instance; each; each = Object.getPrototypeOf(each)) unused.delete(each);
+/** For an object that is in an app, or that has been reported. */
+export function noteUsed(instance: object): void {
+  for (let each: object | null = instance; each; each = Reflect.getPrototypeOf(each)) unused.delete(each);
 }
 
 /** Gives each one once in the life of the process. */
@@ -55,7 +57,7 @@ export function takeUnusedCandidates(): Candidate[] {
 
 /** The candidates among the providers, controllers and modules of an app. An alias does not count twice. */
 export function findMembers(modules: ModulesContainer): Member[] {
-  const found = new Map<object, readonly Candidate[]>();
+  const found = new Map<object, Member[]>();
   for (const { providers, controllers } of modules.values()) {
     for (const wrapper of [...providers.values(), ...controllers.values()]) {
       const instance: unknown = wrapper.instance ?? wrapper.metatype?.prototype;
@@ -64,14 +66,11 @@ export function findMembers(modules: ModulesContainer): Member[] {
       if (candidates.length === 0) continue;
       noteUsed(instance);
       if (wrapper.isTransient || !wrapper.isDependencyTreeStatic()) throw notSingleton(candidates[0]);
-      found.set(instance, candidates);
+      const members = candidates.map((candidate) => ({ ...candidate, instance, token: wrapper.token }));
+      if (!found.has(instance) || !wrapper.isAlias) found.set(instance, members);
     }
   }
-  return [...found].flatMap(([instance, candidates]) => candidates.map((candidate) => ({ ...candidate, instance })));
-}
-
-export function isSameMethod(one: Member, other: Member): boolean {
-  return one.instance === other.instance && one.key === other.key;
+  return [...found.values()].flat();
 }
 
 function notSingleton({ label, name }: Candidate): ConfigError {

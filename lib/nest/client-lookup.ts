@@ -6,8 +6,11 @@ import { APP_CONNECTIONS, AppConnections } from './app-connections.js';
 import { type Connection, processState } from './process-state.js';
 import { getRedissonClientToken } from './tokens.js';
 
-/** Gives the client for a call on `instance`, or throws a `ConfigError` that says why there is none. */
-export type ClientFinder = (instance: unknown) => RedissonClient;
+/**
+ * Gives the client for a call on `instance`, or throws a `ConfigError` that says why there is none. `app` is for a
+ * caller that knows where the object is provided, since Nest injects nothing into one from a factory.
+ */
+export type ClientFinder = (instance: unknown, app?: AppConnections) => RedissonClient;
 
 const isOpen = (client: RedissonClient) => !client.engine.isClosed;
 const openConnections = () => processState.connections.filter(({ client }) => isOpen(client));
@@ -37,13 +40,13 @@ export function clientFinder(target: object, name: string | undefined, user: str
     injectIfProvided(target, APP_CONNECTIONS, APP_CONNECTIONS);
   }
 
-  return (instance) => {
+  return (instance, knownApp) => {
     const injected = instance as Partial<Record<symbol, unknown>> | undefined;
     const client = injected?.[clientKey];
     if (RedissonClient.is(client)) return client;
     const standIn = processState.standIns.get(name);
     if (standIn && isOpen(standIn)) return standIn;
-    const app = injected?.[APP_CONNECTIONS];
+    const app = knownApp ?? injected?.[APP_CONNECTIONS];
     return pickClient(AppConnections.is(app) ? app.all : openConnections(), name, user);
   };
 }

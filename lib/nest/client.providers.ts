@@ -4,7 +4,7 @@ import { RedissonClient } from '../client/redisson-client.js';
 import { check, flag } from '../config/check.js';
 import { APP_CONNECTIONS, type AppConnections, RedissonCoreModule } from './app-connections.js';
 import { registerConnection } from './client-lookup.js';
-import { StartElectionsModule, StopElectionsModule } from './elections.module.js';
+import { GuardTicksModule, StartElectionsModule, StopElectionsModule } from './elections.module.js';
 import { LockService } from './lock.service.js';
 import { processState } from './process-state.js';
 import { getLockServiceToken, getRedissonClientToken } from './tokens.js';
@@ -52,7 +52,13 @@ export function withClient<Input>(module: DynamicModule, source: ClientSource<In
   return {
     ...module,
     // The one that must start last comes first, so that it shows if Nest no longer sorts them.
-    imports: [...(module.imports ?? []), StartElectionsModule, RedissonCoreModule, StopElectionsModule],
+    imports: [
+      ...(module.imports ?? []),
+      StartElectionsModule,
+      RedissonCoreModule,
+      StopElectionsModule,
+      GuardTicksModule,
+    ],
     providers: [...(module.providers ?? []), ...providers],
     exports: [...(module.exports ?? []), clientToken, serviceToken],
   };

@@ -8,24 +8,38 @@ import {
   type App,
   distinctMethods,
   ELECTIONS,
-  electionsOf,
+  START_UP,
   haveElectionsStarted,
   partiesOf,
   startElection,
 } from './app-elections.js';
-import { findMembers, type Member } from './candidates.js';
+import { findMembers } from './candidates.js';
 import { PlacedModule } from './hook-order.js';
-import { isHandler, isScheduled } from './other-decorators.js';
+import { isHandler, isScheduleOff } from './other-decorators.js';
 import { reportUnusedCandidates } from './stray-candidate.js';
 import { guardTicks } from './ticks.js';
+
+/** Guards scheduled methods before the scheduler reads them. That is the only chance for an object from a factory. */
+@Global()
+@Module({})
+export class GuardTicksModule extends PlacedModule {
+  constructor(@Inject(ModulesContainer) private readonly app: App) {
+    super(app, 'starts first');
+  }
+
+  override onModuleInit(): void {
+    super.onModuleInit();
+    let end!: () => void;
+    const ended = new Promise<void>((resolve) => (end = resolve));
+    this.app[START_UP] ??= { ended, end };
+    for (const member of findMembers(this.app)) guardTicks(this.app, member);
+  }
+}
 
 /** Starts every `@WhileLeader` method's campaign, after the bootstrap hooks of all other modules. */
 @Global()
 @Module({ imports: [RedissonCoreModule] })
 export class StartElectionsModule extends PlacedModule implements OnApplicationBootstrap {
-  private onStarted: (() => void) | undefined;
-  private readonly started = new Promise<void>((resolve) => (this.onStarted = resolve));
-
   constructor(
     @Inject(ModulesContainer) private readonly app: App,
     @Inject(APP_CONNECTIONS) private readonly connections: AppConnections,
@@ -33,43 +47,29 @@ export class StartElectionsModule extends PlacedModule implements OnApplicationB
     super(app, 'starts last');
   }
 
-  /** The scheduler starts its timers in its own bootstrap hook, which comes before this module's. */
-  override onModuleInit(): void {
-    super.onModuleInit();
-    this.guardSchedules(findMembers(this.app));
-  }
-
   onApplicationBootstrap(): void {
-    if (!haveElectionsStarted(this.app)) this.start();
-    this.onStarted?.();
-  }
-
-  private start(): void {
+    if (haveElectionsStarted(this.app)) return;
     // Found afresh, since a hook may have loaded a module.
     const members = findMembers(this.app);
+    const excused = this.connections.all.filter(({ elections }) => elections === false).map(({ client }) => client);
     // All are checked before any starts, so that a failed start leaves no campaign behind.
-    this.guardSchedules(members);
-    const parties = partiesOf(members);
+    const parties = partiesOf(members, this.connections).filter(
+      ({ client }) => !excused.includes(client) && !client.engine.coordinator.isClosing,
+    );
     reportUnusedCandidates(this.connections);
     for (const { label } of distinctMethods(members).filter(isHandler)) {
       sharedLog.warn(
         `${printable(label)} also serves a route, event or message. @WhileLeader does not guard those calls, which run on every instance. Use @WithLock for them, on a method of their own.`,
       );
     }
-    const excused = this.connections.all.filter(({ elections }) => elections === false).map(({ client }) => client);
-    this.app[ELECTIONS] = parties
-      .filter(({ client }) => !excused.includes(client) && !client.engine.coordinator.isClosing)
-      .map(startElection);
-  }
-
-  private guardSchedules(members: readonly Member[]): void {
-    for (const member of members.filter(isScheduled)) {
-      const elections = () => electionsOf(this.app, member);
-      guardTicks(member, {
-        all: () => elections().map(({ election }) => election),
-        answered: () => this.started.then(() => Promise.all(elections().map(async ({ answered }) => answered))),
-      });
+    const campaigning = distinctMethods(parties.flatMap(({ members }) => members));
+    for (const { label } of campaigning.filter((member) => isScheduleOff(this.app, member))) {
+      sharedLog.warn(
+        `${printable(label)} has @WhileLeader, but its schedule is off in this app, so no instance runs it while this one leads. Import ScheduleModule.forRoot() and enable the job, or set elections: false.`,
+      );
     }
+    this.app[ELECTIONS] = parties.map(startElection);
+    this.app[START_UP]?.end();
   }
 }
 

@@ -4,7 +4,7 @@ import type { OnModuleInit } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { sharedLog } from '../client/engine.js';
 
-type Place = 'starts last' | 'closes first' | 'closes last';
+type Place = 'starts first' | 'starts last' | 'closes first' | 'closes last';
 
 const NEAREST = -1;
 const FARTHEST = Infinity;
@@ -17,6 +17,7 @@ const placings = new WeakMap<ModulesContainer, { placed: number[]; started: numb
  * can be told by their global modules, which are at `MAX_VALUE`.
  */
 function distanceFor(place: Place, distanceOfGlobal: number): number {
+  if (place === 'starts first') return FARTHEST;
   if (place === 'starts last') return NEAREST;
   const closesNearestFirst = distanceOfGlobal >= Number.MAX_VALUE;
   return closesNearestFirst === (place === 'closes first') ? NEAREST : FARTHEST;

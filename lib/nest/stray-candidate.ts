@@ -6,8 +6,7 @@ import { ConfigError } from '../core/contract/errors.js';
 import { APP_CONNECTIONS, AppConnections } from './app-connections.js';
 import { haveElectionsStarted } from './app-elections.js';
 import { type Candidate, noteUsed, takeUnusedCandidates } from './candidates.js';
-import { isScheduled } from './other-decorators.js';
-import { setGate } from './ticks.js';
+import { guardTicks } from './ticks.js';
 
 type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
 
@@ -22,15 +21,17 @@ export function reportUnusedCandidates(connections: AppConnections): void {
 }
 
 /**
- * Says so when Nest makes an instance for which no campaign will start. No hook runs in those cases, but Nest does
- * inject the instance's properties, so this adds one whose setter checks the app.
+ * Guards the ticks of each instance that Nest makes, and says so if no campaign will start for it. No hook runs in
+ * those cases, but Nest does inject the instance's properties, so this adds one with a setter.
  */
-export function reportStrayInstances(candidate: Candidate): void {
+export function watchInstances(candidate: Candidate): void {
   const key = Symbol('WhileLeader');
   Object.defineProperty(candidate.target, key, {
     set(this: object, app: unknown) {
       // A test may have put a mock in its place.
-      if (app instanceof Map) checkApp(app as ModulesContainer, this, candidate);
+      if (!(app instanceof Map)) return;
+      checkApp(app as ModulesContainer, this, candidate);
+      guardTicks(app as ModulesContainer, { instance: this, key: candidate.key });
     },
   });
   Inject(ModulesContainer)(candidate.target, key);
@@ -38,7 +39,7 @@ export function reportStrayInstances(candidate: Candidate): void {
 }
 
 function checkApp(app: ModulesContainer, instance: object, candidate: Candidate): void {
-  const { key, name } = candidate;
+  const { name } = candidate;
   const label = printable(candidate.label);
   const hasStarted = haveElectionsStarted(app);
   if (!hasStarted && [...eagerModulesOf(app)].some(providesConnections)) return;
@@ -58,8 +59,6 @@ function checkApp(app: ModulesContainer, instance: object, candidate: Candidate)
     `@WhileLeader ${label} ${problem}`,
     `${label} has @WhileLeader, but ${problem}, so it will never run. Import RedissonModule.forRoot() at start-up.`,
   );
-  if (isScheduled({ instance, key }))
-    setGate(instance, key, (call, args) => (isSchedulerRunning(app) ? Promise.resolve() : call(...args)));
 }
 
 function isMeantToCampaign({ connection }: Candidate, connections: unknown): boolean {
@@ -77,19 +76,4 @@ function eagerModulesOf(app: ModulesContainer): Set<NestModule> {
   const modules = new Set([...app.values()].slice(0, 2));
   for (const { imports } of modules) for (const imported of imports) modules.add(imported);
   return modules;
-}
-
-interface SchedulerRegistry {
-  getCronJobs(): Map<string, unknown>;
-  getIntervals(): string[];
-  getTimeouts(): string[];
-}
-
-/** With no module of ours to hear the app start, only this tells a tick from a unit test's call. */
-function isSchedulerRunning(app: ModulesContainer): boolean {
-  return [...app.values()]
-    .flatMap(({ providers }) => [...providers.values()])
-    .filter(({ name }) => name === 'SchedulerRegistry')
-    .map(({ instance }) => instance as Partial<SchedulerRegistry> | undefined)
-    .some((jobs) => jobs?.getCronJobs?.().size || jobs?.getIntervals?.().length || jobs?.getTimeouts?.().length);
 }

@@ -1,62 +1,48 @@
-import { ConfigError } from '../core/contract/errors.js';
-import type { Campaign } from '../election/campaign.js';
-import { type Member, noteUsed } from './candidates.js';
-import { isHandler, ticksOnce } from './other-decorators.js';
-import type { Method } from './wrap-method.js';
+import type { LockBody } from '../core/contract/lock-handle.js';
+import { type App, ELECTIONS, START_UP } from './app-elections.js';
+import { isHandler, isScheduled, isSchedulerRunning, type MethodOf, ticksOnce } from './other-decorators.js';
+import { disguise, type Method } from './wrap-method.js';
 
-/** Decides what becomes of a call. `call` runs the method itself. */
-type Gate = (call: (...args: unknown[]) => unknown, args: unknown[]) => unknown;
+/** The keys of an object's guarded methods. They are kept on the object, so that a proxy of it has the same set. */
+const GUARDED = Symbol.for('nestjs-redisson:guarded');
+const guardedOf = (instance: object) => Reflect.get(instance, GUARDED) as Set<string | symbol> | undefined;
 
-/** On the object, not in a `WeakMap`, so that a proxy of it has the same ones. */
-const GATES = Symbol.for('nestjs-redisson:gates');
-type Gated = { [GATES]?: Map<string | symbol, Gate> };
+/**
+ * Makes each call of a scheduled method a tick: it runs once for each name that this process leads. The guard goes on
+ * the object, so it is outside all of the method's decorators and overrides, whatever their order.
+ */
+export function guardTicks(app: App, scheduled: MethodOf): void {
+  const { instance, key } = scheduled;
+  const guarded = guardedOf(instance) ?? new Set();
+  if (guarded.has(key) || !isScheduled(scheduled)) return;
+  const method = Reflect.get(instance, key) as Method;
+  const servesCalls = isHandler(scheduled);
+  const isOnlyTick = ticksOnce(scheduled);
 
-/** A decorator cannot know that a schedule will be put on top of it, so it always leaves a place for a gate. */
-export function gated(method: Method, key: string | symbol): Method {
-  return function (...args) {
-    const gate = (this as Gated | undefined)?.[GATES]?.get(key);
-    if (gate) return gate((...given) => method.apply(this, given), args);
-    noteUsed(this);
-    return method.apply(this, args);
-  };
-}
-
-export function setGate(instance: Gated, key: string | symbol, gate: Gate): void {
-  if (!Object.hasOwn(instance, GATES)) Object.defineProperty(instance, GATES, { value: new Map() });
-  instance[GATES]?.set(key, gate);
-}
-
-/** The campaigns that a scheduled method is in. It has none before the app has started, or with `elections: false`. */
-interface Campaigns {
-  all(): Campaign[];
-  /** Resolves once each knows whether this process leads. */
-  answered(): Promise<unknown>;
-}
-
-/** Makes each call of a scheduled method a tick: it runs once for each name that this process leads. */
-export function guardTicks(member: Member, campaigns: Campaigns): void {
-  const { instance, key, target, label, name } = member;
-  if (Reflect.get(Object.getPrototypeOf(instance) as object, key) !== Reflect.get(target, key)) {
-    throw new ConfigError(
-      `${label} has @WhileLeader, but ${instance.constructor.name} overrides it with a scheduled method, which would run on every instance. Repeat @WhileLeader there.`,
-      { lockName: name },
+  const elections = () =>
+    (app[ELECTIONS] ?? []).filter(({ members }) =>
+      members.some((member) => member.key === key && guardedOf(member.instance) === guarded),
     );
-  }
-  const servesCalls = isHandler(member);
-  const isOnlyTick = ticksOnce(member);
 
-  const tick = async (call: (...args: unknown[]) => unknown) => {
+  const tick = async (body: LockBody<unknown>) => {
     // Or a short @Timeout would fire before the first election, and run nowhere.
-    if (isOnlyTick) await campaigns.answered();
-    return settleAll(campaigns.all().flatMap(({ term }) => (term?.isRunning ? [term.run(call)] : [])));
+    if (isOnlyTick) await app[START_UP]?.ended.then(() => Promise.all(elections().map(async (it) => it.answered)));
+    return settleAll(elections().flatMap(({ election: { term } }) => (term?.isRunning ? [term.run(body)] : [])));
   };
 
-  setGate(instance, key, (call, args) => {
-    // A tick meets the gate again under a second @WhileLeader, and in `super`.
-    const isInTick = campaigns.all().some(({ term }) => term?.isBodyRunning && term.handle === args[0]);
+  const guard: Method = function (...args) {
+    const isAppRunning = app[START_UP] !== undefined || isSchedulerRunning(app);
+    // A leader's method has passed its handle on.
+    const isInTerm = elections().some(({ election: { term } }) => term?.isBodyRunning && term.handle === args[0]);
     // The scheduler passes nothing, or its `onComplete` function.
     const isForHandler = servesCalls && args.length > 0 && typeof args[0] !== 'function';
-    return isInTick || isForHandler ? call(...args) : tick(call);
+    if (!isAppRunning || isInTerm || isForHandler) return method.apply(this, args);
+    return tick((handle) => method.call(this, handle));
+  };
+
+  Object.defineProperties(instance, {
+    [GUARDED]: { value: guarded.add(key) },
+    [key]: { value: disguise(guard, method), writable: true, configurable: true },
   });
 }
 

@@ -6,8 +6,7 @@ import type { LockHandle } from '../core/contract/lock-handle.js';
 import type { ElectionOptions } from '../election/election.js';
 import { ELECTION_EXAMPLE, electionEntries } from '../election/options.js';
 import { addCandidate } from './candidates.js';
-import { reportStrayInstances } from './stray-candidate.js';
-import { gated } from './ticks.js';
+import { watchInstances } from './stray-candidate.js';
 import { connectionName } from './tokens.js';
 import { wrapMethod } from './wrap-method.js';
 
@@ -46,7 +45,8 @@ export function WhileLeader(
     const options = { ...checked, label: checked.label ?? label };
     const candidate = { target, key, label, name, connection, clientOf, options };
     addCandidate(candidate);
-    reportStrayInstances(candidate);
-    return gated(method, key);
+    watchInstances(candidate);
+    // Left as it is, so that a unit test can call it with a handle of its own.
+    return method;
   });
 }

@@ -49,7 +49,7 @@ export function valueFor(option: unknown, self: unknown, args: unknown[]): unkno
 }
 
 /** Nest reads routes, guards and schedules off the function, so the wrapper must carry them. */
-function disguise(wrapper: Method, method: Method): Method {
+export function disguise(wrapper: Method, method: Method): Method {
   Object.defineProperties(wrapper, { name: { value: method.name }, length: { value: method.length } });
   for (const key of Reflect.getMetadataKeys(method))
     Reflect.defineMetadata(key, Reflect.getMetadata(key, method), wrapper);
