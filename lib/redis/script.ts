@@ -107,10 +107,13 @@ end
 -- Only a write shows a replica for what it is. This one changes nothing, and any other refusal of it does not matter.
 -- A full Redis refuses it too, where after a write that it allows it would let the script add data.
 local is_master
-local function refuse_replica(key)
-  if is_master or call('exists', key) == 0 then return end
-  local reply = redis.pcall('set', key, '', 'px', 1, 'nx')
-  if type(reply) == 'table' and reply.err and reply.err:find('READONLY') then error(reply.err, 0) end
+local function refuse_replica(hash)
+  local field = not is_master and call('hkeys', hash)[1]
+  if not field then return end
+  local reply = redis.pcall('hsetnx', hash, field, '')
+  if type(reply) == 'table' and reply.err:find('READONLY') then error(reply.err, 0) end
+  -- On Kvrocks a key can expire during a script.
+  if reply == 1 then call('hdel', hash, field) end
   is_master = true
 end
 
