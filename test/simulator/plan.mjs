@@ -63,8 +63,8 @@ function faultyPlan() {
     strikes: integer(1, 8),
     longestFault: Math.min(3 * plan.client.lockWatchdogTimeout, 4000),
     weather: {
-      spikes: pick([0, 0.01, 0.05]),
-      faultRate: pick([0, 0.02, 0.05, 0.12]),
+      spikes: pick([0, 0, 0.01, 0.05, 0.05, 0.2]),
+      faultRate: pick([0, 0.02, 0.05, 0.05, 0.12, 0.25]),
       faults: some(Object.keys(PACKET_FAULTS), 0.5),
       lostMessages: pick([0, 0, 0.2, 1]),
       // A request that is later than its marker lasts is outside the promises.

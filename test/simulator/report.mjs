@@ -17,12 +17,8 @@ function add(totals, counts) {
   for (const [name, count] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + count;
 }
 
-export function replayCommand(seed, { plant, boundsAll, givenLibrary }) {
-  const flags = [
-    plant && `--plant '${plant}'`,
-    boundsAll && '--bound-all',
-    givenLibrary && `--library ${givenLibrary}`,
-  ];
+export function replayCommand(seed, { plant, givenLibrary }) {
+  const flags = [plant && `--plant '${plant}'`, givenLibrary && `--library ${givenLibrary}`];
   return ['npm run simulate --', `--seed ${seed} --trace`, ...flags.filter(Boolean)].join(' ');
 }
 

@@ -12,7 +12,7 @@ import { Report } from './report.mjs';
 const [text, flag] = [{ type: 'string' }, { type: 'boolean' }];
 const OPTIONS = {
   ...{ seed: text, seeds: text, jobs: text, only: text, ignore: text, plant: text, library: text },
-  ...{ hashes: flag, trace: flag, controls: flag, 'bound-all': flag },
+  ...{ hashes: flag, trace: flag, controls: flag },
 };
 /** This many seeds should hold every kind and meet every fault. */
 const FULL_RUN = 1000;
@@ -33,7 +33,6 @@ function readSettings() {
     jobs: wholeNumber('jobs', values.jobs ?? 1, 1),
     library: resolve(values.library ?? ROOT),
     givenLibrary: values.library,
-    boundsAll: values['bound-all'],
   };
 }
 

@@ -41,7 +41,7 @@ function conduct(run) {
 }
 
 /** `lines`, if given, receives the trace. */
-export async function simulate(seed, { library, redis, focus, lines, settings }) {
+export async function simulate(seed, { library, redis, focus, lines }) {
   world.reset(lines);
   redis.reset();
   const plan = drawPlan(seed, focus);
@@ -51,7 +51,6 @@ export async function simulate(seed, { library, redis, focus, lines, settings })
   const trouble = new Trouble();
   const run = {
     plan,
-    settings,
     library,
     redis,
     servers,

@@ -28,7 +28,7 @@ async function runSeed({ seed, plant, isCured, trace, hash }) {
   // Stacks are slow to make. A replay has them, for an error that is thrown outside any call.
   Error.stackTraceLimit = trace && !hash ? 10 : 0;
   const lines = trace || hash ? [] : undefined;
-  const outcome = await simulate(seed, { library: libraries.get(planted), redis, focus: bug?.focus, lines, settings });
+  const outcome = await simulate(seed, { library: libraries.get(planted), redis, focus: bug?.focus, lines });
   if (trace) outcome.trace = lines.join('\n');
   if (hash) outcome.hash = createHash('sha1').update(lines.join('\n')).digest('hex');
   return { ...outcome, cpu: cpuSeconds() };

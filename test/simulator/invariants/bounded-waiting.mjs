@@ -3,43 +3,41 @@ import { world } from '../world/world.mjs';
 import { conflict } from './exclusion.mjs';
 import { roundTripOf } from './time.mjs';
 
-/** The waiters that have the promise. `--bound-all` checks the others too. */
-const IS_BOUNDED = {
-  plain: true,
-  fenced: true,
-  fair: true,
-  write: true,
-  read: true,
-  permit: true,
-  semaphore: true,
-  expirable: true,
-  'large request': true,
-  load: false,
-  'fair beside plain': true,
-  'beside tryLock': true,
+/**
+ * The kinds that have the promise, and whose turns a waiter of each may have to sit out: one of each other process, or
+ * one of each of their callers. Red locks and latches take no turns, and a list waits once for each name.
+ */
+const WAITS_FOR_EACH = {
+  plain: 'process',
+  fenced: 'process',
+  load: 'process',
+  // A process has one place for its readers and one for its writers, and one for each size of request.
+  read: 'caller',
+  write: 'caller',
+  permit: 'caller',
+  semaphore: 'caller',
+  expirable: 'caller',
+  fair: 'caller',
 };
 
 /** A process's grants within this time count as one turn. So a hand-off that never ends counts again and again. */
 const TURN = 25;
+/** A semaphore's permits stop gathering for a large request if none is freed for this long. */
+const PATIENCE = 1000;
 
-function situationOf(waiter, { contest = '', workloads, extras }) {
-  if (waiter.kind === 'load') return 'load';
-  // The last attempt of any wait is a `tryLock` too.
-  if (/tryLock|waitTime|maxWaiters/.test([contest, ...workloads, ...extras].join())) return 'beside tryLock';
-  if (waiter.resources[0].name === 'mixed') return 'fair beside plain';
-  return waiter.weight > 1 ? 'large request' : waiter.kind;
-}
-
-/**
- * Each rival gets one turn before the waiter's, or one for each of its callers where callers have places or permits
- * of their own. That is doubled, since a waiter may find its first turn taken.
- */
+/** It is doubled, since a waiter may find that a `tryLock` has taken its first turn. */
 function turnsPerRound({ kind, resources }, { latencies, callersPerProcess }) {
-  const goesByProcess = ['plain', 'fenced', 'load'].includes(kind) && resources[0].name !== 'mixed';
-  return 2 * (latencies.length - 1) * (goesByProcess ? 1 : callersPerProcess) + 2;
+  // The name that plain and fair callers share.
+  const isByCaller = WAITS_FOR_EACH[kind] === 'caller' || resources[0].name === 'mixed';
+  return 2 * (latencies.length - 1) * (isByCaller ? callersPerProcess : 1) + 2;
 }
 
-export function boundedWaiting({ plan, ledger, settings }, fail) {
+function isBounded({ isWaiting, kind, weight, resources }, plan) {
+  if (!isWaiting || resources.length > 1 || !WAITS_FOR_EACH[kind] || weight > resources[0].capacity) return false;
+  return weight === 1 || kind === 'permit' || plan.longestHold < PATIENCE;
+}
+
+export function boundedWaiting({ plan, ledger }, fail) {
   if (!plan.isCalm || plan.weather.lostMessages > 0) return {};
   /** To connect, subscribe and take a place, and at the end to hear of its turn and come for it. */
   const [toJoin, toCome] = [20 + 8 * roundTripOf(plan), 2 * roundTripOf(plan)];
@@ -47,9 +45,8 @@ export function boundedWaiting({ plan, ledger, settings }, fail) {
 
   return {
     begin(call) {
-      const [resource, ...more] = call.resources;
-      // A list waits several times.
-      if (!call.isWaiting || more.length > 0 || !(call.kind in IS_BOUNDED) || call.weight > resource.capacity) return;
+      if (!isBounded(call, plan)) return;
+      const [resource] = call.resources;
       // Each earlier caller in its process may need a round of its own.
       const rounds = [...ledger.calls].filter(
         (each) => each.process === call.process && each.resources.includes(resource),
@@ -68,10 +65,9 @@ export function boundedWaiting({ plan, ledger, settings }, fail) {
         turns.push({ call, at: world.now });
 
         const passers = turns.filter(({ at }) => at < world.now - toCome);
-        const situation = situationOf(waiter, plan);
-        if (passers.length > limit && (IS_BOUNDED[situation] || settings.boundsAll)) {
+        if (passers.length > limit) {
           const waited = Math.round(world.now - waiter.since);
-          fail(`${situation}: ${waiter.title} was passed over by ${passers.length} turns in ${waited} ms`);
+          fail(`${waiter.title} was passed over by ${passers.length} turns in ${waited} ms`);
         }
       }
     },

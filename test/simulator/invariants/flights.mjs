@@ -47,7 +47,7 @@ export function resultsExpire({ plan }, fail) {
   return {
     end({ kind, result, since, title }) {
       if (kind !== 'load' || !result || !plan.isCalm) return;
-      const overdue = since - result.loadedAt - (result.ttl > 0 ? result.ttl + plan.flight.staleFor : 0);
+      const overdue = since - result.loadedAt - (result.ttl > 0 ? result.ttl + (plan.flight.staleFor ?? 0) : 0);
       if (overdue > 3 + 5 * roundTripOf(plan)) fail(`${title} got a result ${Math.round(overdue)} ms after its end`);
     },
   };

@@ -30,7 +30,7 @@ export const INVARIANTS = {
   'P10 closing lets work finish': closingLetsWorkFinish,
   'P12 a name is data': nameIsData,
   'P13 a replica has the grant': replicaHasTheGrant,
-  'bounded waiting': boundedWaiting,
+  'P14 bounded waiting': boundedWaiting,
   'fair order': fairOrder,
   'nobody gives up early': nobodyGivesUpEarly,
   'every call ends': everyCallEnds,

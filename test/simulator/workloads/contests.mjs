@@ -1,4 +1,4 @@
-import { flight } from './flight.mjs';
+import { flight, forgetOwnLoad } from './flight.mjs';
 import { lock, tryLock } from './locks.mjs';
 import { expirable, permit, semaphore, tryPermit } from './permits.mjs';
 
@@ -27,4 +27,5 @@ export const CONTESTS = {
   'large requests of an expirable semaphore': [small(expirable), large(expirable), small(expirable)],
   'an impossible request of an expirable semaphore': [small(expirable), impossible(expirable), small(expirable)],
   'failing loads': [(app) => flight(app, true)],
+  'forgotten loads': [forgetOwnLoad],
 };

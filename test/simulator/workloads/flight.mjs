@@ -7,7 +7,7 @@ export function forget({ ledger, locks, resources: { rates } }) {
 }
 
 /** A result or a failure says which load it came from, and when. */
-export function flight({ plan, ledger, locks, resources: { rates } }, fails = uses(plan, 'throw', 0.3)) {
+export function flight({ plan, ledger, locks, resources: { rates } }, fails = uses(plan, 'throw', 0.3), lastStep) {
   const options = { ...holdOptions(plan, 'load'), ...plan.flight };
   // Its result then sets how long it is kept.
   if (uses(plan, 'ttl function', 0.7)) options.ttl = ({ ttl }) => ttl;
@@ -16,6 +16,7 @@ export function flight({ plan, ledger, locks, resources: { rates } }, fails = us
       const origin = { by: call.id, callsBefore: ledger.totals.calls };
       const hold = ledger.enter(call, rates, { signal });
       await work(plan);
+      await lastStep?.();
       ledger.exit(hold);
       if (fails) throw Object.assign(new PlannedError(`the load of ${call.id} failed`), { origin });
       const ttl = typeof options.ttl === 'function' ? random.pick([-1, 0, 5, 200]) : options.ttl;
@@ -24,3 +25,6 @@ export function flight({ plan, ledger, locks, resources: { rates } }, fails = us
     return locks.singleFlight('rates', load, options);
   });
 }
+
+/** A write lands during every load, so that none is ever stored. */
+export const forgetOwnLoad = (app) => flight(app, false, () => forget(app));

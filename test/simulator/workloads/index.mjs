@@ -27,6 +27,7 @@ export const WORKLOADS = {
   expirable,
   latch,
   flight: (app) => (chance(0.3) ? forget(app) : flight(app)),
+  'read after write': (app) => forget(app).then(() => chance(0.7) && flight(app)),
   election,
   ticket,
 };

@@ -1,0 +1,66 @@
+import { BUSY, packetsMeet, SLOW, struckBy } from './focus.mjs';
+
+export const WAITING_BUGS = [
+  {
+    name: 'a hand-off never ends',
+    file: 'core/waiting/slice.js',
+    find: 'allowHandOff(time) {',
+    replace: 'allowHandOff(time) { return true;',
+    focus: { contest: 'plain', callersPerProcess: 2 },
+    caughtBy: /P14/,
+  },
+  {
+    name: 'the first in the queue is skipped',
+    file: 'primitives/turns/lock-lua.js',
+    find: 'place_at(t, 0)',
+    replace: "place_at(t, call('zcard', t.waiting) > 1 and 1 or 0)",
+    focus: { contest: 'fenced' },
+    caughtBy: /P14/,
+  },
+  {
+    name: 'a turn that tryLock took is not kept',
+    file: 'primitives/turns/lua.js',
+    find: "call('set', t.kept, place, 'px', KEPT_TTL)",
+    replace: '',
+    focus: { contest: 'waiters beside tryLock', latencies: [0.1, 10, 0.2], callersPerProcess: 1 },
+    caughtBy: /P14/,
+  },
+  {
+    name: 'permits do not gather for a large request',
+    file: 'primitives/turns/permit-lua.js',
+    find: 'elseif gathers(t, place, now) then',
+    replace: 'elseif false then',
+    focus: { contest: 'large requests of permits', permits: 2 },
+    caughtBy: /P14/,
+  },
+  {
+    name: 'a turn is not announced',
+    file: 'primitives/turns/lua.js',
+    find: "notify(t, place, t.has_outsiders and 'yield' or 'turn')",
+    replace: '',
+    focus: { ...BUSY, workloads: ['fenced'] },
+    caughtBy: /P7/,
+  },
+  {
+    name: 'a waiter gives up at the first sign of an outage',
+    file: 'core/waiting/wait-list.js',
+    find: 'head.request.since) + settings.outageTimeout',
+    replace: 'head.request.since)',
+    focus: { ...SLOW, ...struckBy('restart'), workloads: ['plain'] },
+    caughtBy: /gives up early/,
+  },
+  {
+    name: 'a grant that comes after an abort is kept',
+    file: 'core/waiting/wait-queue.js',
+    find: 'waiter.takeClaim()?.abandon()',
+    replace: 'void waiter.takeClaim()',
+    focus: {
+      ...BUSY,
+      ...packetsMeet('late request'),
+      workloads: ['unshared'],
+      extras: ['signal'],
+      client: { lockWatchdogTimeout: 30_000 },
+    },
+    caughtBy: /P6 nothing/,
+  },
+];
