@@ -86,7 +86,7 @@ it('the documented ACL has every command that a script names, and none that is d
   const used = readdirSync('lib', { recursive: true, encoding: 'utf8' })
     .filter((file) => file.endsWith('.ts'))
     .flatMap((file) => [
-      ...readFileSync(join('lib', file), 'utf8').matchAll(/(?<!\w\.)(?:redis\.p?|\b)call\('([a-z]+)'/g),
+      ...readFileSync(join('lib', file), 'utf8').matchAll(/(?<!\w\.)\b(?:redis\.p?call|call|try)\('([a-z]+)'/g),
     ])
     // Redis 6 does not list SPUBLISH, which is in the category of PUBLISH.
     .map(([, command]) => command.replace('spublish', 'publish'));
