@@ -278,6 +278,24 @@ describe('methods with one name', () => {
     await app.close();
   });
 
+  it('have settled before anything is destroyed, when one of them closes the app', async () => {
+    const order = [];
+    const [started, destroyed] = [gate(), gate()];
+    let closing;
+    const { providers } = pair(
+      ({ signal }) =>
+        abortOf(signal)
+          .then(nextTurn)
+          .then(() => order.push('finished')),
+      () => started.opened.then(() => ((closing = app.close()), destroyed.opened)),
+    );
+    const database = { onModuleDestroy: () => (order.push('destroyed'), destroyed.open()) };
+    const app = await start([...providers, { provide: 'database', useValue: database }], { shutdownTimeout: 60_000 });
+    started.open();
+    await destroyed.opened.then(() => closing);
+    expect(order).toEqual(['finished', 'destroyed']);
+  });
+
   it('run once for a class that two modules provide, and once more for a token of its own', async () => {
     @Module({ providers: [{ provide: 'alias', useExisting: Recording }, Recording] })
     class Again {}

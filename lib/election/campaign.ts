@@ -80,7 +80,8 @@ export class Campaign implements Election {
   async stop(): Promise<void> {
     this.#leave();
     const { name, coordinator } = this.#ref;
-    if (this.#term?.isCallerInBody || (await this.#bidEndsInTime()) || coordinator.closed) return;
+    if (this.#term?.isCallerInBody) return this.#term.otherBodiesSettled();
+    if ((await this.#bidEndsInTime()) || coordinator.closed) return;
     coordinator.log.warn(
       `The leader for ${quote(name)} has not finished within shutdownTimeout of being stopped. It keeps its lock until it does. Have its body end when its signal aborts.`,
     );

@@ -27,6 +27,7 @@ export class Term {
   private running = 0;
   private ending: Ending | undefined;
   private onFinish: ((ending: Ending) => void) | undefined;
+  private readonly onLastBody: (() => void)[] = [];
   /** Keeps the lock for the other bodies, once one has unlocked the handle that they share. */
   private spareHold: Hold | undefined;
 
@@ -73,10 +74,15 @@ export class Term {
     this.running++;
     return runBlank(() =>
       this.handle.run(body).finally(() => {
-        this.running--;
+        if (--this.running <= 1) for (const resolve of this.onLastBody.splice(0)) resolve();
         this.finishIfIdle();
       }),
     );
+  }
+
+  /** For a caller in one of the bodies, which cannot wait for its own. */
+  async otherBodiesSettled(): Promise<void> {
+    if (this.running > 1) await new Promise<void>((resolve) => this.onLastBody.push(resolve));
   }
 
   end(ending: Ending): void {
