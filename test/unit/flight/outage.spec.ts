@@ -73,6 +73,7 @@ describe('in an outage', () => {
     const [strict, lenient] = [failureOf(here.get(never, { waitTime: 0 })), here.get(() => 'local', LOAD)];
     expect([await strict, await lenient]).toMatchObject([{ code: 'REDIS_UNAVAILABLE', lockName: NAME }, 'local']);
     expect(here.warnings).toEqual([expect.stringMatching(/without Redis.*no replica confirmed it/)]);
+    expect(performance.now()).toBe(0);
   });
 
   test('a refusal is no outage', async () => {
