@@ -13,6 +13,7 @@ export function nothingOutlivesItsOwner({ redis, servers, fleet, resources: { re
 
   function checkHolders(resource) {
     for (const server of serversOf(resource, servers)) {
+      if (server.hasLostMarkers) continue;
       const holder = storedHolders(server, resource).find(({ id }) => isAlive(id));
       if (holder) fail(`${resource.name} is still held by ${holder.id}, for ${holder.timeLeft} ms more`);
       const waiter = redis.call('lrange', `redisson_lock_queue:{${resource.name}}`, 0, -1).find(isAlive);
@@ -28,7 +29,7 @@ export function nothingOutlivesItsOwner({ redis, servers, fleet, resources: { re
     const timesLeft = redis.calls(...keys.map((key) => ['pttl', key]));
     if (timesLeft.includes(-1)) fail(`${keys[timesLeft.indexOf(-1)]} never expires`);
     const permitsOut = storedHolders(servers[0], renderers).filter(({ timeLeft }) => timeLeft > 0);
-    if (permitsOut.length > 0 && !hasDeaths) fail('a permit of withPermit is still out');
+    if (permitsOut.length > 0 && !hasDeaths && !servers[0].hasLostMarkers) fail('a permit of withPermit is still out');
   }
 
   return {

@@ -3,6 +3,7 @@ import { random } from '../world/random.mjs';
 import { world } from '../world/world.mjs';
 import { isAwake } from './exclusion.mjs';
 import { majorityOf, pidOf, serversOf, storedHolders } from './stored.mjs';
+import { roundTripOf } from './time.mjs';
 
 /** A timer's lateness, and Redis's rounding. */
 const SLACK = 3.5;
@@ -11,6 +12,8 @@ const RED_LOCK_DRIFT = 0.01;
 export const leaseOf = ({ options }, plan) =>
   options.leaseTime ?? options.watchdogTimeout ?? plan.client.lockWatchdogTimeout;
 
+/** A renewal may first have to open a connection, which takes several round trips. */
+const isTooShortToRenew = (call, plan) => leaseOf(call, plan) < 10 * roundTripOf(plan);
 const isClosing = ({ process }) => process.closingSince !== undefined;
 const hasVanished = (error) => /gone from Redis/.test(error?.message);
 
@@ -80,7 +83,7 @@ export function renewalGoesOn(run, fail) {
       const { leaseTime, maxHoldTime } = call.options;
       if (leaseTime || maxHoldTime || call.isStopping || isClosing(call) || run.ledger.spansWipe(call)) return;
       // A `forget` may end a load.
-      if (call.kind === 'load') return;
+      if (call.kind === 'load' || isTooShortToRenew(call, run.plan)) return;
       // A renewal that had failed would have been tried again by now.
       if (world.now < run.recoveredAt()) return;
       fail(`${call.title} was lost with no fault to explain it: ${handle.signal.reason.message}`);
@@ -90,13 +93,17 @@ export function renewalGoesOn(run, fail) {
 
 export function noFalseError({ plan, servers }, fail) {
   return {
-    end({ error, title, options, kind }) {
+    end(call) {
+      const { error, title, options, kind } = call;
       if (hasVanished(error) && servers.every(({ wipedAt }) => wipedAt < 0) && !options.leaseTime) {
         fail(`${title} was told of a key that never vanished`);
       }
       if (!plan.isCalm || !error) return;
       const mayBeLost = options.leaseTime || options.maxHoldTime || ['resume', 'renew', 'load'].includes(kind);
-      if (error.code === 'REDIS_UNAVAILABLE' || (error.code === 'LOCK_LOST' && !mayBeLost)) {
+      if (
+        error.code === 'REDIS_UNAVAILABLE' ||
+        (error.code === 'LOCK_LOST' && !mayBeLost && !isTooShortToRenew(call, plan))
+      ) {
         fail(`${title} failed in a run with no faults: ${error.message}`);
       }
     },

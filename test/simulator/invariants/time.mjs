@@ -101,6 +101,7 @@ export function noLockLiesIdle(run, fail) {
       for (const resource of touched.get(process) ?? []) keep(resource, Math.max(world.now, run.trouble.until) + lease);
     },
     tick() {
+      if (servers.some(({ hasLostMarkers }) => hasLostMarkers)) return;
       for (const call of ledger.calls) {
         const [resource] = call.resources;
         if (!call.isWaiting || ['latch', 'resume'].includes(call.kind) || resource.mayBeShort) continue;

@@ -73,9 +73,10 @@ export class SimulatedSocket extends Duplex {
     if (this.#packet?.event === world.events && !random.chance(0.05)) {
       this.#packet.commands.push(...commands);
     } else {
-      const packet = (this.#packet = { event: world.events, commands, delay: 0, beforeReply: undefined });
+      const packet = { event: world.events, sentAt: world.now, commands, delay: 0, beforeReply: undefined };
+      this.#packet = packet;
       this.#process.network.tamperWith(packet, this);
-      if (!this.isSevered) this.#up.put(() => this.session?.receive(commands, packet.beforeReply), packet.delay);
+      if (!this.isSevered) this.#up.put(() => this.session?.receive(packet), packet.delay);
     }
     done();
   }

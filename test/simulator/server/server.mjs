@@ -27,6 +27,8 @@ export class SimulatedServer {
   stalledUntil = 0;
   /** When it last lost its data. */
   wipedAt = -Infinity;
+  /** A request that its client had given up on has come after a wipe, when no marker was left to refuse it. */
+  hasLostMarkers = false;
   /** Called with the commands that have just run on the real Redis. */
   onExecuted;
 

@@ -10,15 +10,15 @@ export class Session {
   #inbox = [];
   #isBlocked = false;
 
-  /** `peer` is the way back to the client: `{ name, send(bytes), sendMessage(bytes), reset() }`. */
+  /** `peer` is the client's socket. */
   constructor(server, peer) {
     Object.assign(this, { server, peer });
   }
 
-  /** `beforeReply` is the network's chance to fail between the commands and their replies. */
-  receive(commands, beforeReply) {
+  /** A packet's `beforeReply` is the network's chance to fail between the commands and their replies. */
+  receive(packet) {
     if (!this.isOpen) return this.peer.reset();
-    this.#inbox.push({ commands, beforeReply });
+    this.#inbox.push(packet);
     this.#work();
   }
 
@@ -31,7 +31,8 @@ export class Session {
     const { server } = this;
     while (this.isOpen && !this.#isBlocked && this.#inbox.length > 0) {
       if (world.now < server.stalledUntil) return this.#blockUntil(server.stalledUntil);
-      const { commands, beforeReply } = this.#inbox.shift();
+      const { commands, sentAt, beforeReply } = this.#inbox.shift();
+      if (sentAt < server.wipedAt && (this.peer.isDeaf || this.peer.destroyed)) server.hasLostMarkers = true;
       const wait = commands.findIndex(({ name }) => name === 'wait');
       const now = wait < 0 ? commands : commands.slice(0, wait);
       const replies = server.execute(this, now);
@@ -39,7 +40,7 @@ export class Session {
       if (wait < 0) beforeReply?.();
       if (replies.length > 0) this.peer.send(replies.join(''));
       if (wait < 0) continue;
-      this.#inbox.unshift({ commands: commands.slice(wait + 1) });
+      this.#inbox.unshift({ commands: commands.slice(wait + 1), sentAt });
       this.#waitForReplica(commands[wait], beforeReply);
     }
   }
