@@ -14,6 +14,7 @@ const SETTINGS = {
   maxHoldTime: Infinity,
   maxWaiters: Infinity,
   counterTtl: undefined,
+  keyspace: 'memory',
 };
 
 export const optionsOf = (given = {}) => resolveOptions(given, Infinity);
@@ -24,7 +25,13 @@ export function newCore(given = {}, server = new MemoryServer()) {
   const store = new MemoryStore(server, settings);
   const warnings = [];
   const record = (line) => warnings.push(line);
-  const coordinator = new Coordinator(settings, { warn: record, error: record }, store.clock, 'memory', 'main');
+  const coordinator = new Coordinator(
+    settings,
+    { warn: record, error: record },
+    store.clock,
+    settings.keyspace,
+    'main',
+  );
   const ref = (name, kind = 'plain') => ({ coordinator, name, kind, source: store.lock(kind as never, name) });
   /** `what` is a name or a ref, or a list of them in lock order. */
   const refs = (what, kind) => [what].flat().map((each) => (typeof each === 'string' ? ref(each, kind) : each));

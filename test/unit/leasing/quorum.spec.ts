@@ -100,7 +100,7 @@ describe('an attempt on a red lock', () => {
   });
 
   it('P2: is trusted for 1% less than a plain lock, for drift', async () => {
-    const members = [newCore(), newCore(), newCore()].map(({ ref }) => new LockObject([ref('a')] as never));
+    const members = ['x', 'y', 'z'].map((keyspace) => new LockObject([newCore({ keyspace }).ref('a')] as never));
     await abortOf((await getRedLock(members).lock({ leaseTime: 30_000 })).signal);
     expect(performance.now()).toBe(29_000 - 300);
   });
@@ -150,6 +150,15 @@ describe('an attempt on a red lock', () => {
     const waits = [];
     for (let i = 0; i < 6; i++) waits.push(await timeOf(granted(), refused()));
     expect(waits).toEqual([50, 100, 200, 400, 800, 800]);
+  });
+
+  it('fails, and gives everything back, if one member is kept out by another', async () => {
+    const { begin, members, latest } = redLock();
+    const { outcome } = await begin();
+    members()[0].storedId = 'ours';
+    await answerAll(latest('attempt'), [granted(), refused({ holder: 'rival' }), refused({ holder: 'ours' })]);
+    expect((await failureOf(outcome)).message).toMatch(/same key on the same server/);
+    expect(latest('abandon').every(Boolean)).toBe(true);
   });
 
   it('P6: leaves no timer when a split vote is won', async () => {

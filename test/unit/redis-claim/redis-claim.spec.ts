@@ -1,9 +1,13 @@
+import { performance as systemTime } from 'node:perf_hooks';
+import { NOT_NEEDED } from '../../../lib/core/contract/claim.js';
 import { LockConflictError, RedisRefusedError } from '../../../lib/core/contract/errors.js';
 import { RedisHoldClaim } from '../../../lib/primitives/redis-claim.js';
+import { STRING_HOLDER } from '../../../lib/primitives/string-lock.js';
+import { NOT_OUR_TURN } from '../../../lib/primitives/turns/lua.js';
 import { Call } from '../../../lib/redis/call.js';
 import { RedisKey } from '../../../lib/redis/redis-key.js';
 import { virtualTest as it } from '../../support/virtual-time.mjs';
-import { failureOf, nextTurn } from '../../support/wait.mjs';
+import { elapse, failureOf, nextTurn } from '../../support/wait.mjs';
 import { granted, outage, refused, released, unanswered, UNCONFIRMED, WITHDRAWN } from '../claims.js';
 import { isPending } from '../core.js';
 
@@ -34,7 +38,12 @@ class QueueingClaim extends PlainClaim {
 }
 
 /** A claim whose transport sends nothing. The test ends each call. */
-function claiming({ Kind = PlainClaim, confirm = () => undefined } = {}) {
+function claiming({
+  Kind = PlainClaim,
+  confirm = () => undefined,
+  place = undefined,
+  waitsForStringLocks = false,
+} = {}) {
   const calls = [];
   const lasting = new Set();
   const ignore = () => undefined;
@@ -43,10 +52,11 @@ function claiming({ Kind = PlainClaim, confirm = () => undefined } = {}) {
     call: (operation, name, keys, args) => calls[calls.push(new Call(operation, name, keys, args, 0)) - 1],
     persist: (call) => (lasting.add(call), call.reply.then(ignore, ignore)),
     confirm,
+    waitsForStringLocks,
     watch: (...args) => args,
     whenReachable: (...args) => args,
   };
-  const claim = new Kind(new RedisKey(transport as never, 'a', 'p:a'));
+  const claim = new Kind(new RedisKey(transport as never, 'a', 'p:a'), place);
   const last = (name) => calls.findLast(({ operation }) => operation.name === name);
   /** `inDoubt` says that a copy of the call went unanswered. */
   const end = (name, reply, { inDoubt = false } = {}) => {
@@ -266,11 +276,108 @@ describe('a hold in Redis', () => {
     await nextTurn();
     expect(history()).toBe('release');
   });
+});
 
-  it('is not freed within its holdAtLeast by the clean-up of a failed release', async () => {
-    const { release, last } = claiming();
+describe('a release that fails within its holdAtLeast', () => {
+  // A claim in Redis reads Node's own clock.
+  const itOnSystemTime = (title, body) =>
+    it(title, async () => {
+      systemTime.now = () => performance.now();
+      try {
+        const made = claiming();
+        await elapse(50);
+        await body(made);
+      } finally {
+        delete systemTime.now;
+      }
+    });
+
+  itOnSystemTime('P6: is sent again once Redis answers, with what is left by then', async (made) => {
+    const { release, end, last, history } = made;
     await failureOf(release(outage(), { keepFor: 700 }));
+    await elapse(200);
+    expect([history(), last('renew').args]).toEqual(['release renew!', [0]]);
+    await end('renew', 1);
+    expect(last('release').args).toEqual([500, false]);
+
+    await end('release', outage());
+    await elapse(1000);
+    await end('renew', 1);
+    expect(last('release').args).toEqual([0, false]);
+    await end('release', new RedisRefusedError('NOPERM'));
+    expect(history()).toBe('release renew! release renew! release');
+  });
+
+  itOnSystemTime('keeps its first end, and one clean-up, if it is repeated', async ({ release, last, history }) => {
+    await failureOf(release(outage(), { keepFor: 700 }));
+    await elapse(200);
+    await failureOf(release(outage(), { keepFor: 700 }));
+    expect([last('release').args, history()]).toEqual([[500, false], 'release renew! release']);
+  });
+
+  itOnSystemTime('is left to expire if Redis refused it', async ({ release, history }) => {
+    await failureOf(release(new RedisRefusedError('NOPERM'), { keepFor: 700 }));
     await nextTurn();
-    expect(last('release').args[0]).toBeGreaterThan(0);
+    expect(history()).toBe('release');
+  });
+});
+
+describe('a claim with a place in the queue of processes', () => {
+  function placed(given = {}) {
+    const told = [];
+    const place = {
+      id: 'place',
+      turnTime: 100,
+      bid: (...args) => args,
+      refused: (outcome, bid) => told.push([outcome, bid]),
+      granted: (bid, reply) => told.push([reply, bid]) > 0,
+      released: (...args) => told.push(args),
+    };
+    return { ...claiming({ place, ...given }), told };
+  }
+
+  it('bids through it, and tells it each answer', async () => {
+    const { attempt, told } = placed();
+    const outcomes = [await attempt([20, NOT_OUR_TURN]), await attempt(BUSY), await attempt(-2, { willWait: false })];
+    expect(outcomes).toEqual([
+      { is: 'not-our-turn', retryIn: 21 },
+      refused({ holder: 'rival', retryIn: 501 }),
+      granted({ sentAt: 5, leavesNoRoom: true }),
+    ]);
+    expect(told).toEqual([
+      [outcomes[0], [true, false]],
+      [outcomes[1], [true, false]],
+      [-2, [false, false]],
+    ]);
+  });
+
+  it('does not tell it of an answer that its kind finds is not needed', async () => {
+    const { attempt, told, claim } = placed();
+    claim.refused = () => NOT_NEEDED;
+    expect([await attempt(BUSY), told]).toEqual([WITHDRAWN, []]);
+  });
+
+  it("P12: fails on another library's lock, unless it is set to wait for those", async () => {
+    const { attempt, told } = placed();
+    expect(await failureOf(attempt([500, STRING_HOLDER]))).toMatchObject({ code: 'LOCK_CONFLICT', lockName: 'a' });
+    expect(told).toHaveLength(1);
+    expect(await placed({ waitsForStringLocks: true }).attempt([500, STRING_HOLDER])).toMatchObject(refused());
+  });
+
+  it('rejoins on a release only if it is asked to', async () => {
+    const [{ claim }, unplaced] = [placed(), claiming().claim];
+    const none = ['', 0];
+    expect([claim.rejoiner(true), claim.rejoiner(false), unplaced.rejoiner(true)]).toEqual([
+      ['place', 100],
+      none,
+      none,
+    ]);
+  });
+
+  it('P4: was held if its release called the next, and says when to ask again', async () => {
+    const { release, told } = placed();
+    const outcomes = [await release([]), await release([20]), await release(0)];
+    expect(outcomes).toEqual([released(), { ...released(), next: { is: 'not-our-turn', retryIn: 21 } }, released()]);
+    expect(told).toEqual(outcomes.map((outcome, i) => [outcome, i < 2]));
   });
 });
