@@ -49,4 +49,20 @@ export const FLIGHT_BUGS = [
     focus: { ...FLIGHTS, longestThought: 100, flight: { ttl: 5, staleFor: 2000 } },
     caughtBy: /forget/,
   },
+  {
+    name: 'an overtaken load stores its result',
+    file: 'flight/lua.js',
+    find: "may_store = call('hget', lock, holder_id) == stamp",
+    replace: 'may_store = true',
+    focus: { ...FLIGHTS, longestThought: 100, flight: { ttl: 5, staleFor: 2000, refresh: 'inline' } },
+    caughtBy: /forget/,
+  },
+  {
+    name: 'a result is served past its ttl',
+    file: 'flight/lua.js',
+    find: "state = 'expired'",
+    replace: "state = 'usable'",
+    focus: { ...FLIGHTS, longestThought: 100, flight: { ttl: 5 } },
+    caughtBy: /expire/,
+  },
 ];

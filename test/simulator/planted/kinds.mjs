@@ -30,4 +30,28 @@ export const KIND_BUGS = [
     focus: { ...BUSY, workloads: ['ticket'] },
     caughtBy: /ticket|one holder/,
   },
+  {
+    name: 'a fair waiter joins at the front',
+    file: 'primitives/fair/lua.js',
+    find: "call('rpush', t.fair_queue, waiter)",
+    replace: "call('lpush', t.fair_queue, waiter)",
+    focus: { ...BUSY, workloads: ['fair'] },
+    caughtBy: /fair order/,
+  },
+  {
+    name: 'a latch opens one count early',
+    file: 'primitives/latch/lua.js',
+    find: "call('decr', counter) > 0",
+    replace: "call('decr', counter) > 1",
+    focus: { ...BUSY, workloads: ['latch'], longestThought: 100 },
+    caughtBy: /latch/,
+  },
+  {
+    name: 'a key of another type is taken for a free lock',
+    file: 'primitives/plain/lua.js',
+    find: "size or call('hlen', lock)",
+    replace: "size or call('del', lock) - 1",
+    focus: { ...BUSY, workloads: ['wrong type'] },
+    caughtBy: /P12/,
+  },
 ];

@@ -33,4 +33,20 @@ export const REDIS_BUGS = [
     focus: { ...BUSY, ...packetsMeet('lost reply'), workloads: ['semaphore'] },
     caughtBy: /P5 permits|one holder/,
   },
+  {
+    name: 'a bad key fails its whole batch',
+    file: 'redis/batcher.js',
+    find: 'this.retryOrReject(batch[i], failure);',
+    replace: 'for (const call of batch) this.retryOrReject(call, failure);',
+    focus: {
+      ...BUSY,
+      workloads: ['wrong type', 'unshared'],
+      callersPerProcess: 3,
+      callsPerCaller: 25,
+      span: 2000,
+      longestHold: 4,
+      latencies: [10, 10, 10, 10],
+    },
+    caughtBy: /P9/,
+  },
 ];

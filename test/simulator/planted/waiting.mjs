@@ -63,4 +63,12 @@ export const WAITING_BUGS = [
     },
     caughtBy: /P6 nothing/,
   },
+  {
+    name: 'an outage passes for a holder',
+    file: 'core/waiting/obstacle.js',
+    find: 'if (failure)',
+    replace: "if (failure) return new busy_js_1.Busy(this.name, 'somebody'); else if (false)",
+    focus: { ...BUSY, ...struckBy('restart'), workloads: ['unshared'], extras: ['waitTime'] },
+    caughtBy: /P8/,
+  },
 ];
