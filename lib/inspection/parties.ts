@@ -1,5 +1,6 @@
 // Describes holders and waiters, from their ids and what their processes have posted.
 import { isParked, originOf } from '../core/contract/holder-id.js';
+import { stemOf } from '../core/contract/store.js';
 import type { SeenActivity, SeenCall } from '../presence/records.js';
 import { WAITERS_SHOWN } from './inventory.js';
 import type { Holder, Party } from './report.js';
@@ -20,11 +21,14 @@ export function callerOf({ author, label, traceId }: SeenCall) {
   return known({ runtime: 'node' as const, ...originOf(author), label, traceId });
 }
 
+/** What the ids of one hold have in common. Only a permit's has no colon. */
+const holdOf = (id = '') => (id.includes(':') ? id.replace(/:write$/, '') : stemOf(id));
+
 /** The holders that the key lists, with what their processes say of them. */
 export function holdersOf(ids: readonly string[], { holds }: SeenActivity, parkedLabel?: string): Holder[] {
-  const byId = new Map(holds.map((hold) => [hold.id, hold]));
+  const byId = new Map(holds.map((hold) => [holdOf(hold.id), hold]));
   const holders = ids.map((id): Holder => {
-    const hold = byId.get(id.replace(/:write$/, ''));
+    const hold = byId.get(holdOf(id));
     return hold ? { id, ...callerOf(hold), heldFor: hold.age } : known({ ...partyOf(id), label: parkedLabel });
   });
   return holders.sort((a, b) => (b.heldFor ?? 0) - (a.heldFor ?? 0));

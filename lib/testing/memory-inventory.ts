@@ -25,7 +25,7 @@ export function memoryInventory(
     lock: (name) =>
       request(name, (entry) => {
         const key = entry.describe();
-        return entry.outsiders > 0
+        return entry.outsiders.size > 0
           ? { ...key, exists: true, timeToLive: -1, holders: [...key.holders, OUTSIDER] }
           : key;
       }),
@@ -47,8 +47,8 @@ export function memoryInventory(
       }),
     evict: (name, { holders }) =>
       request(name, (entry) => {
-        const hadOutsiders = entry.outsiders > 0 && holders.includes(OUTSIDER);
-        if (hadOutsiders) entry.outsiders = 0;
+        const hadOutsiders = entry.outsiders.size > 0 && holders.includes(OUTSIDER);
+        if (hadOutsiders) entry.outsiders.clear();
         const removed = entry.lock.evict(holders);
         entry.announce();
         return removed || hadOutsiders;

@@ -14,13 +14,13 @@ const OUTSIDER_ID = 'another-process:0:000000000000:1';
 export function memoryLockSource(connection: MemoryConnection, entry: MemoryEntry, kind: LockKind): LockSource {
   const { name } = entry;
   const inspect = (): LockState => {
-    if (entry.outsiders > 0) return { locked: true, timeToLive: -1, holder: OUTSIDER_ID };
+    if (entry.outsiders.size > 0) return { locked: true, timeToLive: -1, holder: OUTSIDER_ID };
     const state = stateOf(entry.describe(), modeOf(kind));
     return { ...state, locked: state.locked && entry.isHeld() };
   };
   const evict = () => {
-    if (entry.outsiders === 0 && !canEvict(name, entry.describe(), modeOf(kind))) return false;
-    entry.outsiders = 0;
+    if (entry.outsiders.size === 0 && !canEvict(name, entry.describe(), modeOf(kind))) return false;
+    entry.outsiders.clear();
     entry.lock.forgetHolders();
     entry.announce();
     return true;
@@ -41,7 +41,7 @@ export function memoryClaim(connection: MemoryConnection, entry: MemoryEntry, ca
       connection
         .request(name, () => {
           entry.assertUsableAs(kind);
-          if (entry.outsiders === 0) return lock.attempt(caller, lease, willWait);
+          if (entry.outsiders.size === 0) return lock.attempt(caller, lease, willWait);
           if (willWait) lock.enqueue(caller);
           return HELD_ELSEWHERE;
         })

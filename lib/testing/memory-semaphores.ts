@@ -1,6 +1,6 @@
 import { type Claim, type HoldClaim, type Outcome, outageOf } from '../core/contract/claim.js';
 import {
-  newPermitId,
+  newPermitIds,
   type PermitsClaim,
   type StoredCounter,
   type StoredExpirableSemaphore,
@@ -65,7 +65,7 @@ export function memorySemaphore(connection: MemoryConnection, entry: MemoryEntry
   const newClaim = (permits: number) => {
     let granted = false;
     const attempt = (): Outcome => {
-      if (entry.outsiders > 0) return HELD_ELSEWHERE;
+      if (entry.outsiders.size > 0) return HELD_ELSEWHERE;
       granted = (counter.value ?? 0) >= permits;
       if (granted) counter.add(-permits);
       return { is: granted ? 'granted' : 'refused' };
@@ -92,11 +92,11 @@ export function memoryPermitsClaim(
   prepare?: () => void,
 ): PermitsClaim & HoldClaim {
   const { name, permits } = entry;
-  const ids = Array.from({ length: count }, newPermitId);
+  const ids = newPermitIds(count, prepare !== undefined);
   const attempt = (lease: number, willWait: boolean): Outcome => {
     permits.reclaim();
     prepare?.();
-    if (entry.outsiders > 0) return HELD_ELSEWHERE;
+    if (entry.outsiders.size > 0) return HELD_ELSEWHERE;
     // Only permits that a body holds are sure to come back, so only those gather for a large request.
     const takesTurns = willWait && prepare !== undefined;
     if ((!takesTurns || permits.isTurnOf(ids)) && permits.take(ids, lease)) return { is: 'granted' };
@@ -111,6 +111,7 @@ export function memoryPermitsClaim(
   return {
     ...requestsTo(connection, entry).claim(attempt, abandon),
     ids,
+    storedId: ids[0],
     renew: (lease) => connection.requestNow(name, () => renew(lease)),
     release() {
       connection.ifDown(release);
@@ -156,7 +157,7 @@ export function memoryLatch(connection: MemoryConnection, entry: MemoryEntry): S
   return {
     ...storedCounter(connection, entry),
     newClaim: (accepts) =>
-      claim(() => (entry.outsiders > 0 ? HELD_ELSEWHERE : { is: accepts(state()) ? 'granted' : 'refused' })),
+      claim(() => (entry.outsiders.size > 0 ? HELD_ELSEWHERE : { is: accepts(state()) ? 'granted' : 'refused' })),
     trySet: (count) => change(() => nextRoundIf(counter.trySet(count, 0))),
     countDown: () => change(countDown),
     delete: () => change(() => nextRoundIf(counter.delete())),

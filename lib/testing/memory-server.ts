@@ -23,8 +23,8 @@ export class MemoryEntry {
   /** By topic, and then by author. */
   readonly posts = { activity: new Map<string, MemoryPost>(), links: new Map<string, MemoryPost>() };
   readonly flight: MemoryFlight;
-  /** How many pretend holders in other processes keep everyone out. */
-  outsiders = 0;
+  /** The pretend holders in other processes, who keep everyone out. */
+  readonly outsiders = new Set<symbol>();
   /** The latest hold to be detached. */
   parked: { readonly id: string; readonly label: string | undefined } | undefined;
 

@@ -82,12 +82,11 @@ export class TestLocks {
    */
   holdElsewhere(name: string): () => void {
     const entry = this.#server.entry(checkName(name));
-    entry.outsiders++;
-    return once(() => {
-      // A forceUnlock may have removed this holder already.
-      entry.outsiders = Math.max(entry.outsiders - 1, 0);
-      entry.announce();
-    });
+    const outsider = Symbol();
+    entry.outsiders.add(outsider);
+    return () => {
+      if (entry.outsiders.delete(outsider)) entry.announce();
+    };
   }
 
   /**

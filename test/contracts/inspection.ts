@@ -57,6 +57,15 @@ export function inspectionContract(it) {
       await expect(admin.forceUnlock(load)).rejects.toThrow(/single-flight load/);
     });
 
+    it('inspect shows whose each permit of a weight is', async (world) => {
+      const [locks, admin] = await times(2, () => world.service());
+      leave(locks.withPermit(world.name, never, { permits: 4, weight: 3, label: 'heavy' }));
+      leave(locks.withPermit(world.name, never, { permits: 4, label: 'light' }));
+      const labels = async () => (await admin.inspect(world.name))?.holders.map(({ label }) => label) ?? [];
+      await until(async () => (await labels()).includes('heavy') && (await labels()).includes('light'));
+      expect((await labels()).sort()).toEqual(['heavy', 'heavy', 'heavy', 'light']);
+    });
+
     for (const kind of [...KINDS, 'permit']) {
       it(`forceUnlock frees a ${kind} hold for its waiter, and tells a holder in the same client`, async (world) => {
         const [locks, other] = await times(2, () => world.service());

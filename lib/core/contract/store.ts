@@ -80,6 +80,10 @@ export interface StoredLatch extends StoredCounter {
   countDown(): Promise<void>;
 }
 
-export function newPermitId(): string {
-  return randomBytes(16).toString('hex');
+/** Those of one `withPermit` call share a stem, by which a report knows that they have one holder. */
+export function newPermitIds(count: number, shareStem: boolean): string[] {
+  const ids = Array.from({ length: count }, () => randomBytes(16).toString('hex'));
+  return shareStem ? ids.map((id, i) => (i === 0 ? id : stemOf(ids[0]) + i.toString(16).padStart(8, '0'))) : ids;
 }
+
+export const stemOf = (permitId: string) => permitId.slice(0, 24);

@@ -1,6 +1,6 @@
 import type { ClaimSource } from '../../core/contract/claim.js';
 import {
-  newPermitId,
+  newPermitIds,
   type PermitsClaim,
   type PermitTotal,
   type StoredExpirableSemaphore,
@@ -20,15 +20,12 @@ const keysOf = ({ key, tag }: RedisKey) => [key, permitsKey(tag), counterTtlKey(
 const ENDLESS_PATIENCE = 1e12;
 
 class RedisPermitsClaim extends RedisHoldClaim implements PermitsClaim {
-  readonly ids: readonly string[];
-
   constructor(
     redisKey: RedisKey,
-    permits: number,
+    readonly ids: readonly string[],
     protected override readonly place: PermitPlace | undefined,
   ) {
     super(redisKey, place);
-    this.ids = Array.from({ length: permits }, newPermitId);
   }
 
   override get storedId(): string {
@@ -68,7 +65,7 @@ class HeldPermitClaim extends RedisPermitsClaim {
     private readonly counterTtl: number,
     private readonly latestTotal: () => PermitTotal,
   ) {
-    super(redisKey, weight, place);
+    super(redisKey, newPermitIds(weight, true), place);
   }
 
   protected override acquire(lease: number, bid: Bid): Call {
@@ -91,7 +88,7 @@ export class RedisExpirableSemaphore extends RedisPermits<keyof typeof expirable
   sourceOf(permits: number): ClaimSource<PermitsClaim> {
     return {
       newPlace: (callers) => this.newPlace(callers, permits),
-      newClaim: (place?: PermitPlace) => new RedisPermitsClaim(this.redisKey, permits, place),
+      newClaim: (place?: PermitPlace) => new RedisPermitsClaim(this.redisKey, newPermitIds(permits, false), place),
     };
   }
 
