@@ -1,10 +1,12 @@
 import fc from 'fast-check';
+import { LockService } from '../lib/index.js';
 import { matcherOf } from '../lib/inspection/glob.js';
 import { useTestLocks } from '../lib/testing/index.js';
 import { leave, never } from './support/deadlocks.js';
 import { startSingle } from './support/deployments.mjs';
 import { startFront } from './support/front.mjs';
 import { oneSlot, without } from './support/providers.mjs';
+import { failureOf } from './support/wait.mjs';
 import { scenariosOn } from './support/world.js';
 
 const it = scenariosOn(startSingle);
@@ -61,6 +63,25 @@ describe('a listing', () => {
     expect(await waiting).toBe('served');
     expect(await locks.service.inspect('report')).toBeNull();
     await locks.close();
+  });
+
+  test('keeps a later holder elsewhere when one that was forced out lets go', async () => {
+    const locks = useTestLocks();
+    const release = locks.holdElsewhere('report');
+    await locks.service.forceUnlock('report');
+    locks.holdElsewhere('report');
+    release();
+    expect(await locks.service.isLocked('report')).toBe(true);
+    await locks.close();
+  });
+
+  it('says that the client has shut down, if it does so during the scan', async (world) => {
+    const proxy = world.proxy();
+    const client = await world.client({ proxy });
+    proxy.blackHole();
+    const listing = failureOf(new LockService(client).list('order-*'));
+    await client.shutdown();
+    expect(await listing).toMatchObject({ code: 'CLIENT_CLOSED', lockName: 'order-*' });
   });
 
   it('matches a pattern as Redis does', async (world) => {

@@ -15,10 +15,11 @@ interface Client {
 
 const UNLOCK_OPTIONS = options({ holder: v.optional(text) }, '{ holder: report.holders[0].id }');
 
-export async function list({ store, coordinator }: Client, pattern = '*'): Promise<LockReport[]> {
-  // Unlike a script call, a scan would open the connections again.
-  if (coordinator.closed) throw closedError(String(pattern));
-  return new Survey(store.inventory).list(pattern);
+export function list({ store, coordinator }: Client, pattern = '*'): Promise<LockReport[]> {
+  return new Survey(store.inventory).list(pattern).catch((error: unknown) => {
+    // Otherwise a scan would report an outage, and a visit would quote one of the application's keys.
+    throw coordinator.closed ? closedError(String(pattern)) : error;
+  });
 }
 
 export async function inspect({ store }: Client, name: string): Promise<LockReport | null> {
