@@ -1,6 +1,13 @@
 import { inspect } from 'node:util';
-import { ConfigError, LockLostError, LockNotHeldError, RedisUnavailableError, runAsOwner } from '../../lib/index.js';
-import { failureOf, times, until } from '../support/wait.mjs';
+import {
+  ConfigError,
+  LockLostError,
+  LockNotHeldError,
+  RedissonError,
+  RedisUnavailableError,
+  runAsOwner,
+} from '../../lib/index.js';
+import { elapse, failureOf, times, until } from '../support/wait.mjs';
 
 const PARKED_FOR = 600_000;
 
@@ -184,6 +191,23 @@ export function ticketsContract(it, { network }) {
     });
 
     if (!network) return;
+
+    it('is renewed by an answer that took longer than its leaseTime, only if the lock has time to spare', async (world) => {
+      const proxy = world.proxy();
+      const locks = await world.service({ proxy, waitTime: 0 });
+      const renewLate = async (ticket, leaseTime) => {
+        const held = proxy.holdReplyTo('prolong');
+        const renewing = locks.renew(ticket, leaseTime).catch((error) => error);
+        const deliver = await held;
+        await elapse(leaseTime);
+        deliver();
+        return renewing;
+      };
+      const ticket = await park(locks, world.name, 'plain');
+      expect(await renewLate(ticket, 400)).toEqual({ name: world.name });
+      const short = await park(locks, `${world.name}-short`, 'plain', 600);
+      expect(await renewLate(short, 600)).toBeInstanceOf(RedissonError);
+    });
 
     it('P5: is renewed through a lost reply and an outage, and not by a late copy', async (world) => {
       const proxy = world.proxy();

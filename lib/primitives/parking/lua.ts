@@ -58,6 +58,7 @@ export const parking = defineScript(MUTEX_HELPERS + TOKEN_HELPERS + HELPERS, {
       expire_counter(lock, counter, counter_ttl)
       return 0`,
   }),
+  // Replies with the token or 0, and how much more than `lease` the lock has left.
   prolong: freeing({
     keys: KEYS,
     args: [...ARGS, 'lease', 'kind'],
@@ -68,7 +69,7 @@ export const parking = defineScript(MUTEX_HELPERS + TOKEN_HELPERS + HELPERS, {
       lengthen(label, lease)
       -- As in park, for the replica check.
       call('hset', lock, parked_id, '1')
-      return kind == 'fenced' and kept_token(lock, counter, counter_ttl) or 0`,
+      return { kind == 'fenced' and kept_token(lock, counter, counter_ttl) or 0, call('pttl', lock) - lease }`,
   }),
   // Both ids go in one step, so that a late copy of `park` cannot come in between.
   discard: freeing({

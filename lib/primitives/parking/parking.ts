@@ -1,3 +1,4 @@
+import { now } from '../../core/base/clock.js';
 import { type Claim, type HoldClaim, outageOf, type Outcome, type Released } from '../../core/contract/claim.js';
 import { isOutage } from '../../core/contract/errors.js';
 import type { ParkedKind, ParkedOutcome, Parking } from '../../core/contract/parking.js';
@@ -106,11 +107,13 @@ export class RedisParking implements Parking {
   }
 
   private async grantOf(call: Call): Promise<ParkedOutcome | undefined> {
-    const reply = (await call.reply) as number;
+    const reply = (await call.reply) as number | [token: number, spare: number];
     if (reply === GONE) return undefined;
     const isConfirmed = (await this.parked.redisKey.transport.confirm(call)) ?? true;
     if (!isConfirmed) return { is: 'handed-back', why: 'no-replica' };
-    return { is: 'granted', token: reply || undefined, sentAt: call.sentAt };
+    const [token, spare] = Array.isArray(reply) ? reply : [0, 0];
+    // A lock with time to spare is as good as renewed that much later, so a short renewal is not late on a slow link.
+    return { is: 'granted', token: token || undefined, sentAt: call.sentAt && Math.min(call.sentAt + spare, now()) };
   }
 }
 
