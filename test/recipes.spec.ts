@@ -135,12 +135,16 @@ describe('the transfer', () => {
     const inTurn = (work) => (writing = writing.then(work, work));
     const db = {
       beforeTransaction: () => undefined,
-      query: (sql, values) => inTurn(() => run(sql, values)),
+      // As in a driver, the method needs its object.
+      inTurn,
+      query(sql, values) {
+        return this.inTurn(() => run(sql, values));
+      },
       async transaction(work) {
         await db.beforeTransaction();
         await inTurn(async () => {
           sqlite.exec('BEGIN');
-          await work(run).catch((error) => (sqlite.exec('ROLLBACK'), Promise.reject(error)));
+          await work({ query: run }).catch((error) => (sqlite.exec('ROLLBACK'), Promise.reject(error)));
           sqlite.exec('COMMIT');
         });
       },
@@ -165,6 +169,7 @@ describe('the transfer', () => {
     expect(balances()).toEqual([60, 140, 100]);
     const failures = await times(8, (i) => banks[i % 2].transfer(1, 3, 25).catch(({ message }) => message));
     expect(failures.filter(Boolean)).toEqual(Array(6).fill('Not enough money'));
+    await expect(banks[0].transfer(1, 2, -500)).rejects.toThrow('must be positive');
     expect(balances()).toEqual([10, 140, 150]);
   });
 
