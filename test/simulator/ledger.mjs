@@ -2,6 +2,8 @@
 import { EventEmitter } from 'node:events';
 import { world } from './world/world.mjs';
 
+export const wasBusy = (call) => call.wasBusy || call.error?.code === 'LOCK_BUSY';
+
 function isHeld(handle) {
   try {
     handle?.assertHeld?.();
@@ -11,7 +13,10 @@ function isHeld(handle) {
   }
 }
 
-/** Emits `begin` and `end` with a call, and `enter`, `lose` and `exit` with a hold. */
+/**
+ * Emits `begin` and `end` with a call, `enter`, `lose` and `exit` with a hold, and `death` with a process.
+ * Workloads add `keep` (a name stays taken with nobody inside), `branch` and `detach`. For the rest see simulation.mjs.
+ */
 export class Ledger extends EventEmitter {
   /** The calls and holds of live processes that have not ended. */
   calls = new Set();

@@ -1,11 +1,10 @@
+import { wasBusy } from '../ledger.mjs';
 import { NOT_A_LOCK } from '../resources.mjs';
 import { LONGEST_HOLD_AT_LEAST } from '../workloads/options.mjs';
 import { world } from '../world/world.mjs';
 import { roundTripOf } from './time.mjs';
 
 const ORDINARY = ['LockBusyError', 'LockLostError', 'RedisUnavailableError', 'PlannedError'];
-
-export const wasBusy = (call) => call.wasBusy || call.error?.code === 'LOCK_BUSY';
 
 /** Busy means a holder, or a live waiter whose turn it is. Either is some other call for that name. */
 export function busyMeansAHolder({ plan, ledger }, fail) {

@@ -4,11 +4,12 @@ import { latchCountsOnce, permitsAreConserved } from './counts.mjs';
 import { busyMeansAHolder, faultsStayWithTheirCaller, nameIsData } from './errors.mjs';
 import { bodyHasItsLock, holdAtLeastKeepsOthersOut, oneHolder, tokensRise } from './exclusion.mjs';
 import { forgetRule, oneLoad, resultsExpire } from './flights.mjs';
+import { noLockLiesIdle } from './idle.mjs';
 import { nothingOutlivesItsOwner } from './leaks.mjs';
 import { holderIsToldFirst, lateGrantIsGivenBack, lossIsNeverHidden, noFalseError, renewalGoesOn } from './leases.mjs';
 import { replicaHasTheGrant } from './replicas.mjs';
 import { ticketWorksOnce } from './tickets.mjs';
-import { everyCallEnds, nobodyGivesUpEarly, noLockLiesIdle } from './time.mjs';
+import { everyCallEnds, nobodyGivesUpEarly } from './time.mjs';
 
 export const P9 = 'P9 faults stay with their caller';
 

@@ -57,4 +57,12 @@ export const LEASE_BUGS = [
     focus: { ...SLOW, ...struckBy('shutdown'), workloads: ['unshared'] },
     caughtBy: /P10/,
   },
+  {
+    name: 'a timer throws',
+    file: 'core/leasing/lease.js',
+    find: 'this.scheduleRenewal(time);',
+    replace: "throw new Error('from a timer');",
+    focus: { ...SLOW, workloads: ['plain'] },
+    caughtBy: /P9/,
+  },
 ];

@@ -53,7 +53,12 @@ class World {
     return new Promise((resolve) => {
       let pending = 0;
       const step = () => {
-        this.#step();
+        try {
+          this.#step();
+        } catch (error) {
+          // It is reported as Node would report it, and the run still comes to its end.
+          process.emit('uncaughtException', error);
+        }
         if (--pending > 0) return;
         if (this.isOver) resolve();
         else refill();
