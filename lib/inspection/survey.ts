@@ -2,6 +2,7 @@ import { checkName } from '../config/call-options.js';
 import { check, where } from '../config/check.js';
 import { quote } from '../core/base/text.js';
 import { LockConflictError, RedisRefusedError } from '../core/contract/errors.js';
+import { stemOf } from '../core/contract/store.js';
 import { readActivity, type SeenActivity } from '../presence/records.js';
 import { assertLockShaped, type LockKey } from '../primitives/lock-shape.js';
 import type { Inventory, Use } from './inventory.js';
@@ -47,7 +48,7 @@ export class Survey {
     const other = isOurLock(seen) ? undefined : ((await this.permits(name, mostPermits)) ?? (await this.load(name)));
     if (!other) assertLockShaped(name, seen);
     const whole = other ?? (await this.lock(name, seen));
-    const holders = whole.holders.filter(({ id }) => holder === undefined || id === holder);
+    const holders = whole.holders.filter(({ id }) => holder === undefined || isOneHold(whole, id, holder));
 
     const evict = async () => {
       const ids = holders.map(({ id }) => id);
@@ -113,6 +114,11 @@ export class Survey {
 /** A string with an expiry may as well be a cache entry, so it is shown only by name, and if nothing else has that. */
 function isOurLock({ holders, isExpiringString }: LockKey): boolean {
   return holders.length > 0 && !isExpiringString;
+}
+
+/** The permits of one `withPermit` call are lost together. */
+function isOneHold({ kind }: LockReport, id: string, other: string): boolean {
+  return kind === 'permit' ? stemOf(id) === stemOf(other) : id === other;
 }
 
 function notALock(lockName: string): LockConflictError {

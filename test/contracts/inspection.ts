@@ -57,13 +57,17 @@ export function inspectionContract(it) {
       await expect(admin.forceUnlock(load)).rejects.toThrow(/single-flight load/);
     });
 
-    it('inspect shows whose each permit of a weight is', async (world) => {
+    it('inspect shows whose each permit of a weight is, and forceUnlock removes them together', async (world) => {
       const [locks, admin] = await times(2, () => world.service());
       leave(locks.withPermit(world.name, never, { permits: 4, weight: 3, label: 'heavy' }));
       leave(locks.withPermit(world.name, never, { permits: 4, label: 'light' }));
       const labels = async () => (await admin.inspect(world.name))?.holders.map(({ label }) => label) ?? [];
       await until(async () => (await labels()).includes('heavy') && (await labels()).includes('light'));
       expect((await labels()).sort()).toEqual(['heavy', 'heavy', 'heavy', 'light']);
+
+      const { id } = (await admin.inspect(world.name)).holders.findLast(({ label }) => label === 'heavy');
+      expect(await admin.forceUnlock(world.name, { holder: id })).toBe(true);
+      expect(await labels()).toEqual(['light']);
     });
 
     for (const kind of [...KINDS, 'permit']) {
