@@ -180,7 +180,7 @@ describe('the command line', () => {
     const leader = locks.elect('relay', () => undefined, { label: 'first', watchdogTimeout: 6000 });
     await until(() => leader.isLeader);
     const follower = (await world.service({ keyPrefix })).elect('relay', () => undefined, { label: 'second' });
-    await until(async () => (await world.redis.hlen(`redisson_activity:{${keyPrefix}relay}`)) === 2);
+    await until(async () => (await world.redis.zcard(`redisson_activity_expiry:{${keyPrefix}relay}`)) === 2);
 
     expect(JSON.parse((await run(['unlock', 'relay', '--yes', '--json'])).stdout)).toMatchObject({
       kind: 'fenced',
