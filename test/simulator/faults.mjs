@@ -85,6 +85,9 @@ export const SERVER_FAULTS = {
 const INSTANT = ['cut', 'freeze', 'kill', 'shutdown', 'script flush', 'eviction'];
 
 export function scheduleFaults({ plan, fleet, servers, network, trouble }) {
+  for (let i = 0; i < plan.shutdowns; i++) {
+    world.after(random.spread(20, plan.span), () => fleet.shutDown(random.pick(fleet.processes)));
+  }
   if (plan.isCalm) return;
   world.after(random.pick([0, 20]), () => (network.isRough = true));
   world.after(plan.span, () => {

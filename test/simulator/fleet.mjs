@@ -32,7 +32,12 @@ export class Fleet {
   shutDown(process) {
     if (process.closingSince !== undefined || !process.locks) return;
     process.run(async () => {
-      await this.close(process);
+      const holds = [...this.run.ledger.holds].filter((hold) => hold.process === process);
+      const { since, endedAt } = await this.close(process);
+      const { isCalm, client } = this.run.plan;
+      // The key of a body that outlasts its hold is left to expire.
+      const keptEveryHold = holds.every(({ lostAt, kind }) => lostAt === undefined || kind === 'leader');
+      process.leftNothing = isCalm && keptEveryHold && endedAt - since < client.shutdownTimeout - 2;
       world.after(random.spread(1, 100), () => process.isDead || this.kill(process));
     });
   }

@@ -46,8 +46,14 @@ function ordinaryPlan() {
   };
 }
 
+/** A process that closes in good order is no fault, and must delay nobody. */
 function calmPlan() {
-  return { ...ordinaryPlan(), isCalm: true, weather: { lostMessages: pick([0, 0, 0, 0, 1]) } };
+  return {
+    ...ordinaryPlan(),
+    isCalm: true,
+    shutdowns: pick([0, 0, 0, 4]),
+    weather: { lostMessages: pick([0, 0, 0, 0, 1]) },
+  };
 }
 
 function faultyPlan() {
@@ -104,7 +110,7 @@ export function drawPlan(seed, focus) {
   if (!focus) return lot < 0.08 ? contestPlan() : lot < 0.3 ? calmPlan() : faultyPlan();
   const plan = focus.contest ? contestPlan() : focus.faults ? faultyPlan() : calmPlan();
   const client = { ...plan.client, ...focus.client };
-  return { ...plan, ...focus, client, weather: { ...plan.weather, lostMessages: 0, ...focus.weather } };
+  return { ...plan, shutdowns: 0, ...focus, client, weather: { ...plan.weather, lostMessages: 0, ...focus.weather } };
 }
 
 /** The first `count` seeds from `first` on whose plans pass `test`. Drawing a plan costs next to nothing. */

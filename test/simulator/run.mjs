@@ -40,8 +40,10 @@ function readSettings() {
 function filterOf({ only }) {
   if (!only) return undefined;
   const wanted = new RegExp(only);
-  return ({ contest, isCalm, workloads }) =>
-    wanted.test(contest ? `contest ${contest}` : `${isCalm ? 'calm' : 'faulty'} ${workloads.join(' ')}`);
+  return ({ contest, isCalm, shutdowns, workloads }) =>
+    wanted.test(
+      contest ? `contest ${contest}` : `${shutdowns ? 'deploy' : isCalm ? 'calm' : 'faulty'} ${workloads.join(' ')}`,
+    );
 }
 
 async function runSeeds(settings) {

@@ -26,7 +26,7 @@ function conduct(run) {
   const tick = () => {
     ledger.emit('tick');
     const isBusy = !fleet.isResting || ledger.calls.size + ledger.holds.size > 0;
-    if (isBusy || (!plan.isCalm && world.now < plan.span)) world.after(TICK, tick);
+    if (isBusy || ((!plan.isCalm || plan.shutdowns > 0) && world.now < plan.span)) world.after(TICK, tick);
     else world.at(Math.max(world.now, run.recoveredAt()) + TIME_TO_TIDY, rest);
   };
   const rest = () => {

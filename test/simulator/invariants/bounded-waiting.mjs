@@ -62,6 +62,8 @@ export function boundedWaiting({ plan, ledger }, fail) {
           continue;
         if (process === waiter.process && call.since <= waiter.since) continue;
         if (turns.some((turn) => turn.call.process === process && world.now < turn.at + TURN)) continue;
+        // With permits gone for good, a large request may be one that can never be met.
+        if (waiter.weight > 1 && resource.mayBeShort) continue;
         turns.push({ call, at: world.now });
 
         const passers = turns.filter(({ at }) => at < world.now - toCome);

@@ -14,6 +14,7 @@ export function busyMeansAHolder({ plan, ledger }, fail) {
   const note = (group, time) => lastWanted.set(group, Math.max(time, lastWanted.get(group) ?? -Infinity));
   return {
     keep: ({ group }, until) => note(group, until),
+    death: (process) => process.leftNothing || [...lastWanted.keys()].forEach((group) => note(group, Infinity)),
     begin(call) {
       const [resource] = call.resources;
       call.hadRival = lastWanted.get(resource?.group) + lingers > world.now || ledger.holdsOf(resource).length > 0;
@@ -25,8 +26,8 @@ export function busyMeansAHolder({ plan, ledger }, fail) {
     },
     exit: ({ resource }) => note(resource.group, world.now),
     end(call) {
-      const { group, capacity } = call.resources[0] ?? {};
-      const isExcused = call.kind === 'latch' || call.weight > capacity || ledger.servers[0].wipedAt >= 0;
+      const { group, capacity, mayBeShort } = call.resources[0] ?? {};
+      const isExcused = call.kind === 'latch' || call.weight > capacity || mayBeShort || ledger.servers[0].wipedAt >= 0;
       if (wasBusy(call) && !call.hadRival && !isExcused)
         fail(`${call.title} was busy, though nobody else wanted the name`);
       note(group, world.now);

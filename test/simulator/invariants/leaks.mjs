@@ -8,8 +8,9 @@ const mayStay = (key) => COUNTERS.includes(key) || /^redisson_(lock_token|counte
 /** Once the callers have been at rest for a while, only the dead have left anything behind, and it all expires. */
 export function nothingOutlivesItsOwner({ redis, servers, fleet, resources: { renderers } }, fail) {
   const used = new Set();
-  let hasDeaths = false;
-  const isAlive = (id) => fleet.processes.some(({ pid }) => pid === pidOf(id));
+  /** Those that had no chance to tidy up. */
+  const dead = new Set();
+  const isAlive = (id) => !dead.has(pidOf(id));
 
   function checkHolders(resource) {
     for (const server of serversOf(resource, servers)) {
@@ -29,12 +30,13 @@ export function nothingOutlivesItsOwner({ redis, servers, fleet, resources: { re
     const timesLeft = redis.calls(...keys.map((key) => ['pttl', key]));
     if (timesLeft.includes(-1)) fail(`${keys[timesLeft.indexOf(-1)]} never expires`);
     const permitsOut = storedHolders(servers[0], renderers).filter(({ timeLeft }) => timeLeft > 0);
-    if (permitsOut.length > 0 && !hasDeaths && !servers[0].hasLostMarkers) fail('a permit of withPermit is still out');
+    if (permitsOut.length > 0 && dead.size === 0 && !servers[0].hasLostMarkers)
+      fail('a permit of withPermit is still out');
   }
 
   return {
     begin: ({ resources }) => resources.forEach((resource) => used.add(resource)),
-    death: () => (hasDeaths = true),
+    death: (process) => process.leftNothing || dead.add(process.pid),
     rest() {
       for (const resource of used) if (['lock', 'red'].includes(resource.type)) checkHolders(resource);
       checkKeys();

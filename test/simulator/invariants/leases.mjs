@@ -98,7 +98,7 @@ export function noFalseError({ plan, servers }, fail) {
       if (hasVanished(error) && servers.every(({ wipedAt }) => wipedAt < 0) && !options.leaseTime) {
         fail(`${title} was told of a key that never vanished`);
       }
-      if (!plan.isCalm || !error) return;
+      if (!plan.isCalm || !error || isClosing(call)) return;
       const mayBeLost = options.leaseTime || options.maxHoldTime || ['resume', 'renew', 'load'].includes(kind);
       if (
         error.code === 'REDIS_UNAVAILABLE' ||

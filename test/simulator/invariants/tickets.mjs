@@ -29,7 +29,7 @@ export function ticketWorksOnce({ plan, ledger, resources }, fail) {
       if (renewed && !error && wasUsed) fail(`${title} renewed a ticket that had been used`);
       if (renewed && !error && result !== renewed.token)
         fail(`${title} gave the token ${result}, not ${renewed.token}`);
-      if (renewed && error && plan.isCalm && !tried.has(renewed) && isGood(renewed))
+      if (renewed && error?.code === 'LOCK_LOST' && plan.isCalm && !tried.has(renewed) && isGood(renewed))
         fail(`${title} was refused a good ticket`);
       if (!ticket || !isWaiting || error?.code !== 'LOCK_LOST' || !plan.isCalm) return;
       if (!ticket.isContested && isGood(ticket)) fail(`${title} was refused a good ticket`);

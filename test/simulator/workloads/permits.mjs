@@ -13,7 +13,7 @@ const weightIn = (plan) =>
 
 /** Faults can take a semaphore's permits for good, and some requests can never be met. Those need a limit. */
 function semaphoreOptions(plan, weight) {
-  const waitTime = weight > plan.permits ? 5000 : plan.isCalm ? undefined : 2000;
+  const waitTime = weight > plan.permits ? 5000 : plan.isCalm && !plan.shutdowns ? undefined : 2000;
   return { waitTime, ...waitOptions(plan) };
 }
 
