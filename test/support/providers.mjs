@@ -1,4 +1,4 @@
-// Real Redis servers behind the published rules of hosted services. docs/providers.md gives the sources.
+// Real Redis servers behind the published rules of hosted services. docs/internals/testing.md gives the sources.
 import { createHash } from 'node:crypto';
 import { Redis } from 'ioredis';
 import { startRedis } from '../../scripts/redis-server.mjs';
