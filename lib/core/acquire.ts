@@ -1,4 +1,4 @@
-import { Alarm } from './base/clock.js';
+import { sleepUntil } from './base/clock.js';
 import { Busy } from './contract/busy.js';
 import type { HoldClaim } from './contract/claim.js';
 import { closedError, isOutage, misplacedBodyError } from './contract/errors.js';
@@ -174,7 +174,7 @@ async function restartLeases(holds: readonly Hold[], { options, deadline }: Scop
       isDone = true;
     } catch (error) {
       if (!isOutage(error) || clock.now() >= limit) throw error;
-      await new Promise<void>((ring) => new Alarm(ring, clock).ringBy(Math.min(clock.now() + RESTART_PAUSE, limit)));
+      await sleepUntil(Math.min(clock.now() + RESTART_PAUSE, limit), clock);
     }
     options.signal?.throwIfAborted();
     for (const { ref } of fresh) if (ref.coordinator.closed) throw closedError(ref.name);

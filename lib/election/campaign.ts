@@ -1,6 +1,6 @@
 import { acquire } from '../core/acquire.js';
 import { runBlank } from '../core/base/blank-context.js';
-import { Alarm } from '../core/base/clock.js';
+import { Alarm, sleepUntil } from '../core/base/clock.js';
 import { messageOf, quote } from '../core/base/text.js';
 import { Busy } from '../core/contract/busy.js';
 import { closedError, isOutage, misplacedBodyError } from '../core/contract/errors.js';
@@ -128,10 +128,11 @@ export class Campaign implements Election {
   }
 
   async #run(): Promise<void> {
+    const { clock } = this.#ref.coordinator;
     while (!this.#isStopped) {
       const pause = await inTurn(this.#ref, () => (this.#bidding = this.#bid()));
       this.#noteAnswer();
-      if (pause > 0 && !this.#isStopped) await this.#rest(pause);
+      if (pause > 0 && !this.#isStopped) await sleepUntil(clock.now() + pause, clock, this.#stopping.signal);
     }
   }
 
@@ -167,21 +168,6 @@ export class Campaign implements Election {
     const pause = this.#backOff;
     this.#backOff = Math.min(2 * pause, LONGEST_PAUSE);
     return pause;
-  }
-
-  #rest(ms: number): Promise<void> {
-    const { clock } = this.#ref.coordinator;
-    const { signal } = this.#stopping;
-    return new Promise((resolve) => {
-      const wake = () => {
-        alarm.cancel();
-        signal.removeEventListener('abort', wake);
-        resolve();
-      };
-      const alarm = new Alarm(wake, clock);
-      alarm.ringBy(clock.now() + ms);
-      signal.addEventListener('abort', wake);
-    });
   }
 
   #report(problem: string, error: unknown, label = this.#options.label): string {

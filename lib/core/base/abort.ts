@@ -27,3 +27,10 @@ export function ignoreAbort(signal: AbortSignal, watcher: Abortable): void {
   watchers.delete(signal);
   signal.removeEventListener('abort', rejectAll);
 }
+
+/** The same for a plain listener, on a signal that has not aborted yet. Returns a way to stop listening. */
+export function onAbort(signal: AbortSignal, listener: (reason: unknown) => void): () => void {
+  const watcher = { reject: listener };
+  rejectOnAbort(signal, watcher);
+  return () => ignoreAbort(signal, watcher);
+}

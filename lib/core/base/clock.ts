@@ -62,3 +62,17 @@ export class Alarm {
     else alarm.ring();
   }
 }
+
+/** Resolves at `time`, or sooner if `signal` aborts meanwhile. */
+export function sleepUntil(time: number, clock: Clock, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = () => {
+      alarm.cancel();
+      signal?.removeEventListener('abort', wake);
+      resolve();
+    };
+    const alarm = new Alarm(wake, clock);
+    alarm.ringBy(time);
+    signal?.addEventListener('abort', wake);
+  });
+}

@@ -1,4 +1,4 @@
-import { ignoreAbort, rejectOnAbort } from '../base/abort.js';
+import { onAbort } from '../base/abort.js';
 import { runBlank } from '../base/blank-context.js';
 import { context } from '../base/context.js';
 import { quote } from '../base/text.js';
@@ -64,10 +64,12 @@ export class Handle implements HoldHandle {
       void this.#ending.then((loss) => loss && runBlank(() => controller.abort(loss)));
       return controller.signal;
     }
+    const abort = (reason: unknown) => controller.abort(reason);
     for (const { lease, stopSignal } of this.#holds) {
-      if (lease.check()) controller.abort(lease.loss);
-      else this.onEnd(lease.listen((loss) => controller.abort(loss)));
-      if (stopSignal) this.#follow(stopSignal, controller);
+      if (lease.check()) abort(lease.loss);
+      else this.onEnd(lease.listen(abort));
+      if (stopSignal?.aborted) abort(stopSignal.reason);
+      else if (stopSignal) this.onEnd(onAbort(stopSignal, abort));
     }
     return controller.signal;
   }
@@ -170,13 +172,6 @@ export class Handle implements HoldHandle {
       run: (body) => this.run(body),
       [Symbol.asyncDispose]: () => this.unlock(),
     };
-  }
-
-  #follow(signal: AbortSignal, controller: AbortController): void {
-    if (signal.aborted) return controller.abort(signal.reason);
-    const follower = { reject: (reason: unknown) => controller.abort(reason) };
-    rejectOnAbort(signal, follower);
-    this.onEnd(() => ignoreAbort(signal, follower));
   }
 
   #observe(ending: Promise<LockLostError | undefined>): Promise<LockLostError | undefined> {
