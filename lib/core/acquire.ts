@@ -1,8 +1,8 @@
-import { sleepUntil } from './base/clock.js';
+import { type Clock, sleepUntil } from './base/clock.js';
 import { Busy } from './contract/busy.js';
 import type { HoldClaim } from './contract/claim.js';
 import { closedError, isOutage, misplacedBodyError } from './contract/errors.js';
-import { eventKindOf, publish, tracing } from './contract/events.js';
+import { describeLock, publish, tracing } from './contract/events.js';
 import { leaseToAskFor } from './contract/kinds.js';
 import type { LockBody } from './contract/lock-handle.js';
 import type { ResolvedOptions } from './contract/request.js';
@@ -20,7 +20,7 @@ const RESTART_PAUSE = 250;
 
 /** Takes every lock or none, for a caller that releases by hand. Several must be `inLockOrder`. */
 export function acquire(refs: readonly LockRef[], options: ResolvedOptions): Promise<Handle | Busy> {
-  return takeAll(refs, newRequest(refs, options, { manual: true }));
+  return takeAll(refs, newRequest(refs[0].coordinator.clock, options, { manual: true }));
 }
 
 /** Acquires, runs `body` in a scope, and releases. `onBusy` stands in for the body if the wait runs out. */
@@ -31,7 +31,7 @@ export async function runLocked<T>(
   onBusy?: () => T | PromiseLike<T>,
 ): Promise<T> {
   if (typeof body !== 'function') throw misplacedBodyError(nameOf(refs));
-  const handle = await takeAll(refs, newRequest(refs, options, { manual: false }));
+  const handle = await takeAll(refs, newRequest(refs[0].coordinator.clock, options, { manual: false }));
   if (handle instanceof Busy) {
     if (onBusy) return onBusy();
     throw handle.toError();
@@ -52,12 +52,9 @@ export async function runLocked<T>(
   return result;
 }
 
-function newRequest(
-  refs: readonly LockRef[],
-  options: ResolvedOptions,
-  { manual }: { manual: boolean },
-): ScopedRequest {
-  const since = refs[0].coordinator.clock.now();
+/** Begins a call in the caller's scope. It is `manual` if the caller releases by hand. */
+export function newRequest(clock: Clock, options: ResolvedOptions, { manual }: { manual: boolean }): ScopedRequest {
+  const since = clock.now();
   const request = { options, since, deadline: since + options.waitTime, scope: currentScope(), manual };
   tracing.traces?.note(request);
   return request;
@@ -105,7 +102,7 @@ export function handleOf(grant: Grant<HoldClaim>, ref: LockRef, request: ScopedR
 
 function describeWait(refs: readonly LockRef[], ref: LockRef, { options, since }: ScopedRequest) {
   const { connection, clock } = ref.coordinator;
-  return { name: nameOf(refs), ...eventKindOf(ref), connection, label: options.label, waitTime: clock.now() - since };
+  return { ...describeLock(ref, connection, options.label, nameOf(refs)), waitTime: clock.now() - since };
 }
 
 /** Re-enters a hold of the scope or its owner if there is one, and otherwise waits like any other caller. */

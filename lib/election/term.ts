@@ -1,6 +1,6 @@
 import { runBlank } from '../core/base/blank-context.js';
 import { LockLostError } from '../core/contract/errors.js';
-import { eventKindOf, type LockEvents, publish } from '../core/contract/events.js';
+import { describeLock, type LockEvents, publish } from '../core/contract/events.js';
 import type { LockBody } from '../core/contract/lock-handle.js';
 import type { Handle } from '../core/reentry/handle.js';
 import { Hold } from '../core/reentry/hold.js';
@@ -113,9 +113,7 @@ export class Term {
   }
 
   private describe() {
-    const { name, token, holds } = this.handle;
-    const [{ ref, request }] = holds;
-    const { connection } = ref.coordinator;
-    return { name, ...eventKindOf(ref), connection, label: request.options.label, token: token as number };
+    const [{ ref, request, lease }] = this.handle.holds;
+    return { ...describeLock(ref, ref.coordinator.connection, request.options.label), token: lease.token as number };
   }
 }

@@ -99,6 +99,19 @@ export function eventKindOf(ref: { readonly kind: HoldKind; readonly namespace?:
   return { kind: ref.kind, ...ref.namespace?.mark };
 }
 
+/**
+ * The fields that every event about a lock has. A list passes its own `name`.
+ * @internal
+ */
+export function describeLock(
+  ref: { readonly name: string; readonly kind: HoldKind; readonly namespace?: Namespace },
+  connection: string | undefined,
+  label: string | undefined,
+  name = ref.name,
+): LockEvent {
+  return { name, ...eventKindOf(ref), connection, label };
+}
+
 /** The events that a call publishes about itself. The rest come from work that callers share. */
 const OF_THE_CALLER = new Set<keyof LockEvents>(['acquired', 'busy', 'failed', 'served', 'released']);
 

@@ -5,7 +5,7 @@ import { messageOf, quote } from '../base/text.js';
 import type { WaitGroup } from '../base/wait-group.js';
 import type { Claim, HoldClaim, Released } from '../contract/claim.js';
 import { LockLostError } from '../contract/errors.js';
-import { eventKindOf, publish } from '../contract/events.js';
+import { describeLock, publish } from '../contract/events.js';
 import { canHandOff, type HoldKind, leaseOf, leaseToAskFor, type Namespace } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
 import type { CoreSettings } from '../contract/settings.js';
@@ -281,8 +281,7 @@ export class Lease implements Watched {
   }
 
   private describe() {
-    const { ref, host, request } = this;
-    return { name: ref.name, ...eventKindOf(ref), connection: host.connection, label: request.options.label };
+    return describeLock(this.ref, this.host.connection, this.request.options.label);
   }
 
   private stop(): void {

@@ -3,7 +3,7 @@ import { runBlank } from '../base/blank-context.js';
 import { context } from '../base/context.js';
 import { quote } from '../base/text.js';
 import { ConfigError, LockLostError, LockNotHeldError } from '../contract/errors.js';
-import { channels, eventKindOf, publish, tracing } from '../contract/events.js';
+import { channels, describeLock, publish, tracing } from '../contract/events.js';
 import type { LockBody, LockHandle } from '../contract/lock-handle.js';
 import { startBody, warnIfLazy } from './body.js';
 import { endAll, type Hold, type HoldHandle } from './hold.js';
@@ -176,7 +176,7 @@ export class Handle implements HoldHandle {
 
   #observe(ending: Promise<LockLostError | undefined>): Promise<LockLostError | undefined> {
     if (!this.#onEnd && !channels.released.hasSubscribers) return ending;
-    const holdTime = this.#now() - this.#acquiredAt;
+    const holdTime = this.#holds[0].ref.coordinator.clock.now() - this.#acquiredAt;
     return ending.then((error) => {
       for (const callback of this.#onEnd ?? []) callback();
       publish('released', { ...this.#describe(), holdTime, error });
@@ -184,20 +184,10 @@ export class Handle implements HoldHandle {
     });
   }
 
-  #now(): number {
-    return this.#holds[0].ref.coordinator.clock.now();
-  }
-
   #describe() {
-    const holds = this.#holds;
-    return {
-      name: this.name,
-      ...eventKindOf(holds[0].ref),
-      connection: holds[0].ref.coordinator.connection,
-      label: holds[0].request.options.label,
-      handle: this,
-      reentered: holds.every(({ parent }) => parent),
-    };
+    const [{ ref, request }] = this.#holds;
+    const lock = describeLock(ref, ref.coordinator.connection, request.options.label, this.name);
+    return { ...lock, handle: this, reentered: this.#holds.every(({ parent }) => parent) };
   }
 }
 
