@@ -1,18 +1,18 @@
+import { Heap, type Scheduled } from '../core/base/heap.js';
 import { now } from './memory-clock.js';
 
 /** As in Redis, a crowd is not searched for its latest expiry each time that one of them leaves. */
 const MOST_SEARCHED = 64;
 
-interface Entry {
+interface Entry extends Scheduled {
   readonly id: string;
-  readonly expiry: number;
+  dueAt: number;
 }
 
 /** Holders or permits, each with the time at which it expires. */
 export class Expiries {
   private readonly entries = new Map<string, Entry>();
-  /** A binary heap, soonest first. An entry that was replaced or deleted stays until it reaches the top. */
-  private heap: Entry[] = [];
+  private heap = new Heap<Entry>();
   private highest = -Infinity;
 
   get size(): number {
@@ -24,20 +24,15 @@ export class Expiries {
   }
 
   get(id: string): number | undefined {
-    return this.entries.get(id)?.expiry;
+    return this.entries.get(id)?.dueAt;
   }
 
   set(id: string, expiry: number): void {
-    const { heap } = this;
-    const entry = { id, expiry };
+    const entry = this.entries.get(id) ?? { id, dueAt: expiry, position: -1 };
+    entry.dueAt = expiry;
     this.entries.set(id, entry);
+    this.heap.put(entry);
     this.highest = Math.max(this.highest, expiry);
-    let at = heap.length;
-    for (let parent = (at - 1) >> 1; at > 0 && heap[parent].expiry > expiry; parent = (at - 1) >> 1) {
-      heap[at] = heap[parent];
-      at = parent;
-    }
-    heap[at] = entry;
   }
 
   /** Never shortens. */
@@ -46,6 +41,8 @@ export class Expiries {
   }
 
   delete(id: string): boolean {
+    const entry = this.entries.get(id);
+    if (entry) this.heap.remove(entry);
     const existed = this.entries.delete(id);
     if (this.size === 0) this.clear();
     return existed;
@@ -53,44 +50,25 @@ export class Expiries {
 
   clear(): void {
     this.entries.clear();
-    this.heap = [];
+    this.heap = new Heap();
     this.highest = -Infinity;
   }
 
   soonest(): number {
-    return this.top()?.expiry ?? Infinity;
+    return this.heap.items.at(0)?.dueAt ?? Infinity;
   }
 
   /** In a crowd this may be the expiry of one that has left. */
   latest(): number {
-    if (this.size <= MOST_SEARCHED) this.highest = Math.max(...[...this.entries.values()].map(({ expiry }) => expiry));
+    if (this.size <= MOST_SEARCHED) this.highest = Math.max(...[...this.entries.values()].map(({ dueAt }) => dueAt));
     return this.highest;
   }
 
   /** Returns how many there were. */
   removeExpired(): number {
     const before = this.size;
-    for (let top = this.top(); top && top.expiry <= now(); top = this.top()) this.delete(top.id);
+    while (this.size > 0 && this.soonest() <= now()) this.delete(this.heap.items[0].id);
     return before - this.size;
-  }
-
-  private top(): Entry | undefined {
-    while (this.heap.length > 0 && this.entries.get(this.heap[0].id) !== this.heap[0]) this.dropTop();
-    return this.heap.at(0);
-  }
-
-  private dropTop(): void {
-    const { heap } = this;
-    const last = heap.pop() as Entry;
-    if (heap.length === 0) return;
-    let at = 0;
-    for (let child = 1; child < heap.length; child = 2 * at + 1) {
-      if (child + 1 < heap.length && heap[child + 1].expiry < heap[child].expiry) child++;
-      if (heap[child].expiry >= last.expiry) break;
-      heap[at] = heap[child];
-      at = child;
-    }
-    heap[at] = last;
   }
 }
 

@@ -1,10 +1,7 @@
 import { Alarm, type Clock } from '../base/clock.js';
+import { Heap, type Scheduled } from '../base/heap.js';
 
-export interface Watched {
-  /** When `tick` is next due. Call `schedule` after changing it. */
-  readonly dueAt: number;
-  /** The watchdog's own record of where the item is: -1 for nowhere. */
-  position: number;
+export interface Watched extends Scheduled {
   /** Must move `dueAt` into the future, or remove the item. */
   tick(time: number): void;
 }
@@ -15,7 +12,7 @@ const TIME_PER_TURN = 3;
 
 /** One timer for all of a client's leases, kept in a binary heap by when they are due. */
 export class Watchdog<T extends Watched> {
-  private readonly heap: T[] = [];
+  private readonly heap = new Heap<T>();
   private readonly alarm: Alarm;
 
   constructor(private readonly clock: Clock) {
@@ -27,53 +24,28 @@ export class Watchdog<T extends Watched> {
   }
 
   all(): T[] {
-    return [...this.heap];
+    return [...this.heap.items];
   }
 
+  /** To be called again whenever the item's `dueAt` changes. */
   schedule(item: T): void {
-    if (item.position < 0) item.position = this.heap.push(item) - 1;
-    this.sift(item);
-    this.alarm.ringBy(this.heap[0].dueAt);
+    this.heap.put(item);
+    this.alarm.ringBy(this.heap.items[0].dueAt);
   }
 
   remove(item: T): void {
     if (item.position < 0) return;
-    const last = this.heap.pop() as T;
-    if (last !== item) {
-      this.place(last, item.position);
-      this.sift(last);
-    }
-    item.position = -1;
-    if (this.heap.length === 0) this.alarm.cancel();
+    this.heap.remove(item);
+    if (this.heap.items.length === 0) this.alarm.cancel();
   }
 
   private tickDue(): void {
+    const { items } = this.heap;
     const time = this.clock.now();
-    for (let ticks = 1; this.heap.length > 0 && this.heap[0].dueAt <= time; ticks++) {
-      this.heap[0].tick(time);
+    for (let ticks = 1; items.length > 0 && items[0].dueAt <= time; ticks++) {
+      items[0].tick(time);
       if (ticks % TICKS_PER_TURN === 0 && this.clock.now() >= time + TIME_PER_TURN) break;
     }
-    if (this.heap.length > 0) this.alarm.ringBy(this.heap[0].dueAt);
-  }
-
-  private sift(item: T): void {
-    const { heap } = this;
-    let at = item.position;
-    for (let parent = (at - 1) >> 1; at > 0 && heap[parent].dueAt > item.dueAt; parent = (at - 1) >> 1) {
-      this.place(heap[parent], at);
-      at = parent;
-    }
-    for (let child = 2 * at + 1; child < heap.length; child = 2 * at + 1) {
-      if (child + 1 < heap.length && heap[child + 1].dueAt < heap[child].dueAt) child++;
-      if (heap[child].dueAt >= item.dueAt) break;
-      this.place(heap[child], at);
-      at = child;
-    }
-    this.place(item, at);
-  }
-
-  private place(item: T, position: number): void {
-    this.heap[position] = item;
-    item.position = position;
+    if (items.length > 0) this.alarm.ringBy(items[0].dueAt);
   }
 }
