@@ -16,7 +16,7 @@ export interface Search {
 }
 
 /** One family of keys, and what to do with each name that has one. */
-export interface Target {
+interface Target {
   readonly type: 'hash' | 'zset';
   /** Makes a helper key from a name's tag. Left out for the name's own key. */
   readonly keyOf?: (tag: string) => string;

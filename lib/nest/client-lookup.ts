@@ -51,7 +51,7 @@ export function clientFinder(target: object, name: string | undefined, user: str
   };
 }
 
-function injectIfProvided(prototype: object, key: symbol, token: InjectionToken): void {
+export function injectIfProvided(prototype: object, key: symbol, token: InjectionToken): void {
   Inject(token)(prototype, key);
   Optional()(prototype, key);
 }

@@ -1,4 +1,3 @@
-import { Inject, Optional } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { sharedLog } from '../client/engine.js';
 import { printable } from '../core/base/text.js';
@@ -6,6 +5,7 @@ import { ConfigError } from '../core/contract/errors.js';
 import { APP_CONNECTIONS, AppConnections } from './app-connections.js';
 import { haveElectionsStarted } from './app-elections.js';
 import { type Candidate, noteUsed, takeUnusedCandidates } from './candidates.js';
+import { injectIfProvided } from './client-lookup.js';
 import { guardTicks } from './ticks.js';
 
 type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
@@ -34,8 +34,7 @@ export function watchInstances(candidate: Candidate): void {
       guardTicks(app as ModulesContainer, { instance: this, key: candidate.key });
     },
   });
-  Inject(ModulesContainer)(candidate.target, key);
-  Optional()(candidate.target, key);
+  injectIfProvided(candidate.target, key, ModulesContainer);
 }
 
 function checkApp(app: ModulesContainer, instance: object, candidate: Candidate): void {

@@ -1,14 +1,8 @@
 import { systemClock } from '../core/base/clock.js';
 import type { ClaimSource } from '../core/contract/claim.js';
 import type { LockKind } from '../core/contract/options.js';
-import type { ParkedKind, Parking } from '../core/contract/parking.js';
-import type {
-  PermitTotal,
-  Store,
-  StoredExpirableSemaphore,
-  StoredLatch,
-  StoredSemaphore,
-} from '../core/contract/store.js';
+import type { ParkedKind } from '../core/contract/parking.js';
+import type { PermitTotal, Store } from '../core/contract/store.js';
 import type { RedisTransport } from '../redis/transport.js';
 import { RedisExpirableSemaphore } from './expirable-semaphore/semaphore.js';
 import { fairLock } from './fair/lock.js';
@@ -54,23 +48,23 @@ export class RedisStore implements Store {
   }
 
   permit(name: string, latestTotal: () => PermitTotal, weight: number): ClaimSource {
-    return new RedisExpirableSemaphore(this.transport.keyOf(name)).heldSourceOf(weight, this.counterTtl, latestTotal);
+    return this.expirableSemaphore(name).heldSourceOf(weight, this.counterTtl, latestTotal);
   }
 
-  parking(kind: ParkedKind, name: string, parkedId: string): Parking {
+  parking(kind: ParkedKind, name: string, parkedId: string): RedisParking {
     const counterTtl = kind === 'fenced' ? this.counterTtl : 0;
     return new RedisParking({ redisKey: this.transport.keyOf(name), kind, parkedId, counterTtl });
   }
 
-  semaphore(name: string): StoredSemaphore {
+  semaphore(name: string): RedisSemaphore {
     return new RedisSemaphore(this.transport.keyOf(name));
   }
 
-  expirableSemaphore(name: string): StoredExpirableSemaphore {
+  expirableSemaphore(name: string): RedisExpirableSemaphore {
     return new RedisExpirableSemaphore(this.transport.keyOf(name));
   }
 
-  latch(name: string): StoredLatch {
+  latch(name: string): RedisLatch {
     return new RedisLatch(this.transport.keyOf(name));
   }
 

@@ -50,7 +50,7 @@ export function memoryInventory(
         const hadOutsiders = entry.outsiders.size > 0 && holders.includes(OUTSIDER);
         if (hadOutsiders) entry.outsiders.clear();
         const removed = entry.lock.evict(holders);
-        entry.announce();
+        entry.channel.announce();
         return removed || hadOutsiders;
       }),
     evictPermit: (name, id) => request(name, ({ permits }) => permits.release([id])),

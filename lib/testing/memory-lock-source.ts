@@ -22,7 +22,7 @@ export function memoryLockSource(connection: MemoryConnection, entry: MemoryEntr
     if (entry.outsiders.size === 0 && !canEvict(name, entry.describe(), modeOf(kind))) return false;
     entry.outsiders.clear();
     entry.lock.forgetHolders();
-    entry.announce();
+    entry.channel.announce();
     return true;
   };
   return {

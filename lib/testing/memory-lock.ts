@@ -81,7 +81,7 @@ export class MemoryLock {
   downgrade(caller: Caller): boolean {
     if (!this.isHeldBy(caller)) return false;
     this.mode = 'read';
-    this.announce();
+    this.channel.announce();
     return true;
   }
 
@@ -92,7 +92,7 @@ export class MemoryLock {
     const keptOthersOut = this.fairQueue.first === caller || this.waitingWriter === caller;
     this.dequeue(caller);
     if (this.waitingWriter === caller) this.waitingWriter = undefined;
-    if (keptOthersOut || (held && (this.mode !== 'read' || !this.isHeld()))) this.announce();
+    if (keptOthersOut || (held && (this.mode !== 'read' || !this.isHeld()))) this.channel.announce();
     return held;
   }
 
@@ -100,7 +100,7 @@ export class MemoryLock {
   swap(from: string, to: string, expiry: number): boolean {
     if (!this.isHeld() || !this.holders.delete(from)) return false;
     this.holders.set(to, expiry);
-    this.announce();
+    this.channel.announce();
     return true;
   }
 
@@ -112,10 +112,6 @@ export class MemoryLock {
   /** Drops every hold without a word to its holder. */
   forgetHolders(): void {
     this.holders.clear();
-  }
-
-  announce(): void {
-    this.channel.announce();
   }
 
   private isHeldBy({ holderId }: Caller): boolean {

@@ -16,6 +16,7 @@ interface MemoryPost {
 
 /** Everything that is stored under one name. As in Redis, it is a lock or a counter, and never both at once. */
 export class MemoryEntry {
+  /** Wakes the waiters of every kind. */
   readonly channel = new MemoryChannel();
   readonly lock = new MemoryLock(this.channel);
   readonly counter = new MemoryCounter(this.channel);
@@ -60,11 +61,6 @@ export class MemoryEntry {
     this.permits.forgetHolders();
     this.flight.forgetHolders();
   }
-
-  /** Wakes the waiters of every kind. */
-  announce(): void {
-    this.lock.announce();
-  }
 }
 
 /** Stands in for a Redis server. */
@@ -98,6 +94,6 @@ export class MemoryServer {
     if (--this.outages > 0) return;
     for (const cleanUp of this.cleanUps.splice(0)) cleanUp();
     this.recovery.announce();
-    for (const entry of this.entries.values()) entry.announce();
+    for (const entry of this.entries.values()) entry.channel.announce();
   }
 }

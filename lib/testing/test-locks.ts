@@ -85,7 +85,7 @@ export class TestLocks {
     const outsider = Symbol();
     entry.outsiders.add(outsider);
     return () => {
-      if (entry.outsiders.delete(outsider)) entry.announce();
+      if (entry.outsiders.delete(outsider)) entry.channel.announce();
     };
   }
 
@@ -118,7 +118,7 @@ export class TestLocks {
     if (leases.length === 0 && !entry.isHeld())
       throw new LockNotHeldError(`Cannot lose ${quote(name)}: nothing holds it yet.`, { lockName: name });
     entry.forgetHolders();
-    entry.announce();
+    entry.channel.announce();
     for (const lease of leases) void lease.verify();
   }
 
