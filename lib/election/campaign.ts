@@ -19,14 +19,14 @@ const LONGEST_PAUSE = 30_000;
 const lastBids = new WeakMap<Coordinator, Map<string, Promise<unknown>>>();
 
 /** A body can outlast its lock, so the lock alone would not keep two elections of one client apart. */
-function inTurn<T>({ coordinator, name }: InspectableLockRef, bid: () => Promise<T>): Promise<T> {
+function afterEarlierBids<T>({ coordinator, name }: InspectableLockRef, bid: () => Promise<T>): Promise<T> {
   const byName = lastBids.get(coordinator) ?? new Map<string, Promise<unknown>>();
   const previous = byName.get(name);
-  const turn = (previous ? previous.then(bid) : bid()).finally(() => {
-    if (byName.get(name) === turn) byName.delete(name);
+  const latest = (previous ? previous.then(bid) : bid()).finally(() => {
+    if (byName.get(name) === latest) byName.delete(name);
   });
-  lastBids.set(coordinator, byName.set(name, turn));
-  return turn;
+  lastBids.set(coordinator, byName.set(name, latest));
+  return latest;
 }
 
 /** What a campaign is for. */
@@ -130,7 +130,7 @@ export class Campaign implements Election {
   async #run(): Promise<void> {
     const { clock } = this.#ref.coordinator;
     while (!this.#isStopped) {
-      const pause = await inTurn(this.#ref, () => (this.#bidding = this.#bid()));
+      const pause = await afterEarlierBids(this.#ref, () => (this.#bidding = this.#bid()));
       this.#noteAnswer();
       if (pause > 0 && !this.#isStopped) await sleepUntil(clock.now() + pause, clock, this.#stopping.signal);
     }
@@ -140,7 +140,7 @@ export class Campaign implements Election {
   async #bid(): Promise<number> {
     const { clock, log } = this.#ref.coordinator;
     if (!this.#mayBeginTerm()) return 0;
-    // A bid that waits never says that somebody else leads.
+    // The first bid does not wait, or a follower would never report its first answer.
     const options = this.#onFirstAnswer ? { ...this.#options, waitTime: 0 } : this.#options;
     let handle;
     try {

@@ -21,7 +21,7 @@ export function callerOf({ author, label, traceId }: SeenCall) {
   return known({ runtime: 'node' as const, ...originOf(author), label, traceId });
 }
 
-/** What the ids of one hold have in common. Only a permit's has no colon. */
+/** What the ids of one hold have in common. An id with no colon is a permit's. */
 const holdOf = (id = '') => (id.includes(':') ? id.replace(/:write$/, '') : stemOf(id));
 
 /** The holders that the key lists, with what their processes say of them. */

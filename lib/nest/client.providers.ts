@@ -51,7 +51,7 @@ export function withClient<Input>(module: DynamicModule, source: ClientSource<In
   ];
   return {
     ...module,
-    // The one that must start last comes first, so that it shows if Nest no longer sorts them.
+    // Out of order on purpose, so that `PlacedModule` notices if Nest stops sorting them.
     imports: [
       ...(module.imports ?? []),
       StartElectionsModule,

@@ -25,7 +25,7 @@ export function guardTicks(app: App, scheduled: MethodOf): void {
     );
 
   const tick = async (body: LockBody<unknown>) => {
-    // Or a short @Timeout would fire before the first election, and run nowhere.
+    // Without this wait, a short @Timeout would fire before the first election, and run nowhere.
     if (isOnlyTick) await app[START_UP]?.ended.then(() => Promise.all(elections().map(async (it) => it.answered)));
     return settleAll(elections().flatMap(({ election: { term } }) => (term?.isRunning ? [term.run(body)] : [])));
   };

@@ -19,8 +19,8 @@ export class RedissonHealthIndicator {
   ) {}
 
   /**
-   * Up if every master runs a script on the connection that renews locks. `connection` is the `name` of the module to
-   * check, by default the unnamed one.
+   * Up if every master takes a script's write on the connection that renews locks. `connection` is the `name` of the
+   * module to check, by default the unnamed one.
    *
    * @example
    * this.health.check([() => this.redisson.isHealthy('locks', { connection: 'legacy' })]);

@@ -42,7 +42,7 @@ export class Publisher<Body> {
     return this.posted.size === 0;
   }
 
-  /** The store has just said no, and would again. */
+  /** The store refused a post a short while ago, so none is sent for now. */
   get isRefused(): boolean {
     return this.coordinator.clock.now() < this.pausedUntil;
   }

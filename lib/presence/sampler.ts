@@ -10,7 +10,7 @@ import { inSlices } from './slices.js';
 const LONG = 1000;
 const HOLDS_SHOWN = { inAll: 1000, perName: 100 };
 const WAITS_SHOWN = { inAll: 1000, perName: 10 };
-/** With more holds than this, one shortlist serves several samples: about as long as a new wait takes to become long. */
+/** With more holds than this, a pass over all of them is reused for a few samples, which together take about `LONG`. */
 const MANY_HOLDS = 10_000;
 const SAMPLES_PER_SHORTLIST = 3;
 

@@ -86,7 +86,7 @@ export class MemoryPermits {
   }
 
   /** Whether enough are free once those who came earlier, and can ever be met, have had theirs. */
-  isTurnOf(ids: readonly string[]): boolean {
+  hasEnoughFor(ids: readonly string[]): boolean {
     let spare = this.reclaim();
     const total = spare + this.held.size;
     for (const earlier of this.waiting) {

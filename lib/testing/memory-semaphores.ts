@@ -98,9 +98,9 @@ export function memoryPermitsClaim(
     prepare?.();
     if (entry.outsiders.size > 0) return HELD_ELSEWHERE;
     // Only permits that a body holds are sure to come back, so only those gather for a large request.
-    const takesTurns = willWait && prepare !== undefined;
-    if ((!takesTurns || permits.isTurnOf(ids)) && permits.take(ids, lease)) return { is: 'granted' };
-    if (takesTurns) permits.waiting.add(ids);
+    const waitsInLine = willWait && prepare !== undefined;
+    if ((!waitsInLine || permits.hasEnoughFor(ids)) && permits.take(ids, lease)) return { is: 'granted' };
+    if (waitsInLine) permits.waiting.add(ids);
     return { is: 'refused', retryIn: permits.held.soonest() - now() };
   };
   // A permit whose name has become a lock's is lost.

@@ -26,7 +26,7 @@ export class MemoryEntry {
   readonly flight: MemoryFlight;
   /** The pretend holders in other processes, who keep everyone out. */
   readonly outsiders = new Set<symbol>();
-  /** The latest hold to be detached. */
+  /** The hold that was last detached. */
   parked: { readonly id: string; readonly label: string | undefined } | undefined;
 
   constructor(readonly name: string) {

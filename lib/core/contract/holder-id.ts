@@ -18,7 +18,7 @@ export function holderIdOf(serial: number): string {
   return PROCESS_PREFIX + String(serial);
 }
 
-/** The same with a 0 before the serial, which tells waiters that this holder's release calls the next in turn. */
+/** A 0 before the serial tells waiters that this holder's release calls the process whose turn is next. */
 export function turnTakingIdOf(serial: number): string {
   return TURN_TAKING_PREFIX + String(serial);
 }

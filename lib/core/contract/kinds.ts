@@ -23,7 +23,7 @@ export function shownKindOf(ref: { readonly kind: WaitKind; readonly namespace?:
 /** What a grant means for the callers that wait behind it. */
 export type Sharing =
   | 'exclusive' // They wait for its release.
-  | 'in-order' // So do they, but the store keeps their order, so each asks as it comes.
+  | 'in-order' // They wait too, but the store keeps their order, so each asks as it comes.
   | 'together' // They can all have one too.
   | 'counted'; // Some of them may be able to have one.
 

@@ -80,7 +80,7 @@ export interface StoredLatch extends StoredCounter {
   countDown(): Promise<void>;
 }
 
-/** Those of one `withPermit` call share a stem, by which a report knows that they have one holder. */
+/** Random ids. Those of one `withPermit` call share a stem, which tells a report that they have one holder. */
 export function newPermitIds(count: number, shareStem: boolean): string[] {
   const ids = Array.from({ length: count }, () => randomBytes(16).toString('hex'));
   return shareStem ? ids.map((id, i) => (i === 0 ? id : stemOf(ids[0]) + i.toString(16).padStart(8, '0'))) : ids;

@@ -6,9 +6,9 @@ export interface Watched extends Scheduled {
   tick(time: number): void;
 }
 
-/** Ticks go on until there have been this many and the time is up: a busy event loop has few turns to give. */
-const TICKS_PER_TURN = 256;
-const TIME_PER_TURN = 3;
+/** One pass of the event loop ticks at least this many items, for at least this long: a busy loop has few passes. */
+const TICKS_PER_PASS = 256;
+const TIME_PER_PASS = 3;
 
 /** One timer for all of a client's leases, kept in a binary heap by when they are due. */
 export class Watchdog<T extends Watched> {
@@ -44,7 +44,7 @@ export class Watchdog<T extends Watched> {
     const time = this.clock.now();
     for (let ticks = 1; items.length > 0 && items[0].dueAt <= time; ticks++) {
       items[0].tick(time);
-      if (ticks % TICKS_PER_TURN === 0 && this.clock.now() >= time + TIME_PER_TURN) break;
+      if (ticks % TICKS_PER_PASS === 0 && this.clock.now() >= time + TIME_PER_PASS) break;
     }
     if (items.length > 0) this.alarm.ringBy(items[0].dueAt);
   }

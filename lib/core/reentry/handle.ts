@@ -56,7 +56,7 @@ export class Handle implements HoldHandle {
     if (this.#controller) return this.#controller.signal;
     const controller = (this.#controller = new AbortController());
     if (this.#ending) {
-      // A loss that is known already must show at the first look. After a hand-off the lease is another caller's.
+      // A known loss aborts the signal at once, unless the lease has since been handed off to another caller.
       const lost = this.#holds.find(
         ({ lease, request, parent }) => lease.loss && (parent ?? lease.request === request),
       );
@@ -150,7 +150,7 @@ export class Handle implements HoldHandle {
     runBlank(() => controller.abort(error));
   }
 
-  /** For its one owner. It is called before anyone else can have the lock, and again if it calls `end`. */
+  /** Sets the one callback that runs just before the release. If the callback calls `end`, it runs again. */
   beforeRelease(callback: () => void): void {
     this.#beforeRelease = callback;
   }

@@ -21,7 +21,7 @@ export class Scope {
    * other name skip the walk outwards. A scope with nothing nested in it has none.
    */
   private nestedNames: Map<string, number> | undefined;
-  /** Where its clients count it as running, for the sake of shutdown. */
+  /** The groups in which it counts as a running body, so that its clients' shutdowns wait for it. */
   private readonly running: WaitGroup | WaitGroup[] | undefined;
 
   constructor(
