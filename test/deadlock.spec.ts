@@ -117,7 +117,7 @@ describe('a deadlock in memory', () => {
       return Promise.all([nest(a, b), nest(b, a)]);
     };
     expect(await cycleOf(world, stage)).toEqual(['a', 'b']);
-    expect(deadlockWarnings(world)).toEqual([expect.stringMatching(/To end it, restart one of these processes/)]);
+    expect(deadlockWarnings(world)).toEqual([expect.stringMatching(/To end it, call LockService.forget/)]);
   });
 
   it('is not seen in waits that only look like one', async (world) => {

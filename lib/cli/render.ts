@@ -85,7 +85,7 @@ export function renderDeadlocks(cycles: readonly Cycle[]): string {
   const stories = cycles.map((cycle, i) => [`Deadlock ${i + 1}:`, ...storyOf(cycle)].join('\n  '));
   const advice = cycles.map((cycle) =>
     isAllLoads(cycle)
-      ? 'To end one between loads, restart one of its processes.'
+      ? 'To end one between loads, call LockService.forget with one of its names.'
       : 'To end one, unlock one of its names. That holder will lose its lock.',
   );
   return [...stories, ...new Set(advice)].join('\n\n');

@@ -122,6 +122,6 @@ function isOneHold({ kind }: LockReport, id: string, other: string): boolean {
 }
 
 function notALock(lockName: string): LockConflictError {
-  const message = `${quote(lockName)} is a single-flight load, not a lock. To end it, restart its process.`;
+  const message = `${quote(lockName)} is a single-flight load, not a lock. To free it, call LockService.forget with its name.`;
   return new LockConflictError(message, { lockName });
 }

@@ -48,7 +48,7 @@ export function isAllLoads({ members }: Cycle): boolean {
 
 export function warningOf(cycle: Cycle): string {
   const advice = isAllLoads(cycle)
-    ? 'To end it, restart one of these processes. To prevent it, let no two loads ask for each other, and pass a waitTime.'
+    ? 'To end it, call LockService.forget with one of these names. To prevent it, let no two loads ask for each other, and pass a waitTime.'
     : 'To end it, free one of these with "nestjs-redisson unlock". ' +
       'To prevent it, take locks that are needed together as one list, and pass a waitTime.';
   return `Deadlock: ${storyOf(cycle).join(' ')} None can go on until one gives up. ${advice}`;
