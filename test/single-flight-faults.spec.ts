@@ -1,6 +1,6 @@
 import { loadKey } from '../lib/flight/keys.js';
 import { LockService } from '../lib/index.js';
-import { processQueueKey } from '../lib/redis/keys.js';
+import { processQueueKey, turnKey } from '../lib/redis/keys.js';
 import { startSingle } from './support/deployments.mjs';
 import { abortOf, elapse, failureOf, gate, times, until } from './support/wait.mjs';
 import { scenariosOn } from './support/world.js';
@@ -179,3 +179,18 @@ for (const ending of ['fails', 'is forgotten']) {
     await world.untilNothingRemains(/^redisson_turn_(kept|notes)/);
   });
 }
+
+scenario("every caller's waitTime holds during another process's turn", async (world) => {
+  const locks = await world.service();
+  await world.redis.set(turnKey(loadKey(world.name)), 'another', 'PX', 60_000);
+  const ask = (options) => locks.singleFlight(world.name, () => 'loaded', { ...LONG, ...options });
+  const quitter = new AbortController();
+  const bidder = failureOf(ask({ signal: quitter.signal }));
+  await untilPlaces(world, 1);
+  const hurried = ask({ waitTime: 20, signal: AbortSignal.timeout(5000) });
+  expect(await failureOf(hurried)).toMatchObject({ name: 'LockBusyError' });
+  quitter.abort();
+  await bidder;
+  // The one that bids takes a turn that nobody has come for.
+  expect(await ask({ waitTime: 50 })).toBe('loaded');
+});

@@ -24,8 +24,16 @@ export class Caller {
     readonly options: FlightOptions<unknown>,
     readonly request: ScopedRequest,
     /** For a name that is computed, computes it again. */
-    readonly currentName?: () => unknown,
+    private readonly currentName?: () => unknown,
   ) {}
+
+  get hasSameName(): boolean {
+    try {
+      return !this.currentName || this.currentName() === this.name;
+    } catch {
+      return false;
+    }
+  }
 
   get canDoWithoutRedis(): boolean {
     return this.options.onUnavailable === 'load';

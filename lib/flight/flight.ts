@@ -12,6 +12,7 @@ import { type Caller, LOAD } from './caller.js';
 import type { Copies, Copy } from './copies.js';
 import { LastingPlace } from './lasting-place.js';
 import { Load } from './load.js';
+import type { Loaded } from './result.js';
 import type { Attempt, FlightSource, StoredResult } from './source.js';
 import { type Waiter, Waiters } from './waiters.js';
 
@@ -108,7 +109,8 @@ export class Flight {
         return undefined;
       })
       .finally(() => this.leave());
-    return isInline ? refreshing : undefined;
+    const copy = isInline ? await refreshing : undefined;
+    return load.isMisnamed ? undefined : copy;
   }
 
   /** Goes on during a load of this process too, since a `forget` anywhere can free the lock for another. */
@@ -158,11 +160,12 @@ export class Flight {
       if (outcome.is === 'handed-back') return this.onOutage(unconfirmedError(this.name), sentAt);
       const holder = outcome.is === 'refused' ? outcome.holder : undefined;
       if (result) hand(result, round);
-      if (holder || outcome.is === 'not-our-turn') {
+      const turn = outcome.is === 'not-our-turn' ? waiters.anothersTurn : undefined;
+      if (holder || turn) {
         if (holder !== this.awaited?.claim.id) this.awaited = undefined;
         for (const { caller } of round) caller.unusable ??= unusable;
       }
-      waiters.noteObstacle(holder ? new Busy(this.name, holder) : undefined);
+      waiters.noteObstacle(holder ? new Busy(this.name, holder) : turn);
     };
     return { query: { to: 'load', unusable }, onAnswer };
   }
@@ -177,20 +180,26 @@ export class Flight {
   private async run(load: Load): Promise<Copy> {
     this.awaited = load;
     const early = this.waiters.closeRound();
-    let loaded;
+    let loaded: Loaded;
     try {
       loaded = await load.run();
     } catch (error) {
       // Before the release, which would have one of them load.
       if (this.awaited === load && !load.failsAlone) await this.shareFailure(error, load, early);
-      for (const waiter of this.stopAwaiting(load)) waiter.resolve(undefined);
-      await load.release();
+      await this.discard(load);
       throw error;
     }
+    if (load.isMisnamed) return this.discard(load).then(() => loaded.copy);
     const late = this.waiters.closeRound();
     const round = (await load.store(loaded)) ? late : early;
     hand({ id: load.claim.id, state: 'usable', text: loaded.text }, round.concat(this.stopAwaiting(load)));
     return loaded.copy;
+  }
+
+  /** Ends a load that leaves nothing for the waiters. */
+  private discard(load: Load): Promise<void> {
+    for (const waiter of this.stopAwaiting(load)) waiter.resolve(undefined);
+    return load.release();
   }
 
   /** A failure, such as "not found", can be as stale as a result. No answer from the store is no proof that it is not. */

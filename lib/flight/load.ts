@@ -18,6 +18,8 @@ const STORE_RETRY_DELAY = 250;
 /** One run of a caller's loader, from the grant of its lock to the release. */
 export class Load {
   readonly claim: LoadClaim;
+  /** Its caller's arguments or context had changed before it began, so what it reads belongs to another name. */
+  readonly isMisnamed: boolean;
   private readonly handle: Handle;
   private readonly lease: Lease;
 
@@ -31,6 +33,7 @@ export class Load {
     this.claim = grant.claim;
     this.handle = handleOf(grant, ref, request);
     this.lease = this.handle.holds[0].lease;
+    this.isMisnamed = !caller.hasSameName;
   }
 
   get isLost(): boolean {
@@ -39,7 +42,7 @@ export class Load {
 
   /** Its failure may be that of its own caller, and so says nothing about the name. */
   get failsAlone(): boolean {
-    return this.isCancelled || this.isRenamed;
+    return this.isCancelled || this.isMisnamed || this.isRenamed;
   }
 
   /** Calls the loader before it returns. */
@@ -58,7 +61,9 @@ export class Load {
     else if (signal) rejectOnAbort(signal, watcher);
     try {
       const value = await handle.runIn(scope, () => caller.loader(context));
-      if (this.isRenamed) throw renamedError(ref.name);
+      if (this.isRenamed) throw new ConfigError(renamed(ref.name), { lockName: ref.name });
+      // Not an error, since a name that is made from the time changes through nobody's fault.
+      if (this.isMisnamed) ref.coordinator.log.warn(renamed(ref.name));
       return prepare(value, caller, ref.coordinator.log);
     } catch (error) {
       const { connection } = ref.coordinator;
@@ -89,12 +94,7 @@ export class Load {
 
   /** A caller that has gone on may have changed the arguments or the context that the loader reads. */
   private get isRenamed(): boolean {
-    const { name, currentName } = this.caller;
-    try {
-      return (this.isInBackground || this.isCancelled) && currentName !== undefined && currentName() !== name;
-    } catch {
-      return true;
-    }
+    return (this.isInBackground || this.isCancelled) && !this.caller.hasSameName;
   }
 
   /** The lease is renewed meanwhile, and an outage may take up to its length. */
@@ -125,9 +125,6 @@ export class Load {
   }
 }
 
-function renamedError(lockName: string): ConfigError {
-  return new ConfigError(
-    `The name of ${quote(lockName)} changed while it was loading, so the result is not stored. Leave what the name is made of unchanged, or pass refresh: 'inline'.`,
-    { lockName },
-  );
+function renamed(name: string): string {
+  return `The name of ${quote(name)} changed while it was loading, so the result is not stored. Await the call before you change what the name is made of, and pass refresh: 'inline'.`;
 }

@@ -57,6 +57,8 @@ export class Waiter implements Wait {
 
 /** A flight's waiters, in the order of arrival. It turns away those who have no time or no room left. */
 export class Waiters implements WaitingPlace {
+  /** The obstacle when the lock is free, and another process has been called to take it. */
+  readonly anothersTurn: Busy;
   private readonly list = new LinkedList<Waiter>();
   private count = 0;
   /** What the latest attempt met. Nobody is turned away while that is not known. */
@@ -66,7 +68,9 @@ export class Waiters implements WaitingPlace {
   constructor(
     private readonly coordinator: Coordinator,
     private readonly ref: Wait['ref'],
-  ) {}
+  ) {
+    this.anothersTurn = new Busy(ref.name, undefined);
+  }
 
   get newest(): Waiter | undefined {
     return this.list.last;
@@ -103,7 +107,8 @@ export class Waiters implements WaitingPlace {
   /** Answers whether the waiter stays. */
   private review(waiter: Waiter, ahead: number): boolean {
     const { obstacle } = this;
-    if (!obstacle) return true;
+    // The core ends the bidder's wait, and first has it try for a turn that nobody has come for.
+    if (!obstacle || (waiter.bid && obstacle === this.anothersTurn)) return true;
     const { clock, settings } = this.coordinator;
     const { options, since, deadline } = waiter.request;
     const limit = Math.min(deadline, Math.max(this.outageSince, since) + settings.outageTimeout);

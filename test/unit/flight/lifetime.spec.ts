@@ -202,10 +202,18 @@ describe('a refresh in the background', () => {
 describe('an inline refresh', () => {
   test('keeps only its own caller waiting, and gives it the new result', async () => {
     const here = await withStaleResult();
-    const refresh = await here.start({ refresh: 'inline', currentName: never });
+    let name = NAME;
+    const refresh = await here.start({ refresh: 'inline', currentName: () => name });
+    name = 'other';
     expect([await here.get(never, { refresh: 'inline' }), await isPending(refresh.result)]).toEqual(['stale', true]);
     expect(await eventsDuring('served', () => refresh.finish('new'))).toEqual([]);
     expect([await refresh.result, await here.get(never)]).toEqual(['new', 'new']);
+  });
+
+  test('that begins after its name has changed gives the stale result, and leaves it there', async () => {
+    const here = await withStaleResult();
+    expect(await here.get(() => 'wrong', { refresh: 'inline', currentName: () => 'other' })).toBe('stale');
+    expect(await here.get(never)).toBe('stale');
   });
 
   test('that fails gives the stale result', async () => {
@@ -229,4 +237,20 @@ describe('an inline refresh', () => {
     const { result } = await here.start({ refresh: 'inline', signal: AbortSignal.timeout(5) });
     expect(await failureOf(result)).toMatchObject({ name: 'TimeoutError' });
   });
+});
+
+test('a load that begins after its name has changed answers only its own caller', async () => {
+  for (const [end, own] of [
+    [(load) => load.finish('wrong'), 'wrong'],
+    [(load) => load.fail(DOWN), DOWN],
+  ] as const) {
+    const here = newProcess();
+    const load = await here.start({ currentName: () => 'other' });
+    const waiting = here.get(() => 'right');
+    await nextTurn();
+    await end(load);
+    expect([await load.result.catch((error) => error), await waiting]).toEqual([own, 'right']);
+    expect(await here.get(never)).toBe('right');
+    expect(here.warnings).toEqual(own === DOWN ? [] : [expect.stringMatching(/changed while it was loading/)]);
+  }
 });

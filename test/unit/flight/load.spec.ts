@@ -102,7 +102,8 @@ describe('a load whose caller waits', () => {
   test('is stored whatever its name has become, and leaves nothing running', async () => {
     const here = newProcess();
     const { signal } = new AbortController();
-    await here.get(() => 'value', { currentName: never, signal });
+    let name = NAME;
+    await here.get(() => ((name = 'other'), 'value'), { currentName: () => name, signal });
     expect(await here.get(never)).toBe('value');
     expect([getEventListeners(signal, 'abort'), hasWork(here.coordinator.bodies), here.holds()]).toEqual([
       [],
