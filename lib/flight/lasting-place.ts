@@ -21,6 +21,7 @@ export class LastingPlace implements Place {
         return current().attemptsInFlight;
       },
       wake: (ms) => current().wake(ms),
+      askAll: () => current().askAll(),
     });
   }
 

@@ -101,7 +101,8 @@ export abstract class RedisClaim implements Claim {
         // The script has queued it as behind any holder. That is noted by now, so it will be undone.
         if (reply[1] === STRING_HOLDER && !this.redisKey.transport.waitsForStringLocks)
           throw conflictError(EXPIRING_STRING, { lockName: this.redisKey.name });
-        return outcome;
+        // Only a live waiter's kept turn stops a try, and that counts as busy.
+        return outcome.is === 'not-our-turn' && (isLastTry || !willWait) ? { ...outcome, is: 'refused' } : outcome;
       },
       (error: unknown) => {
         this.noteEnd(call);

@@ -15,6 +15,13 @@ export class LinkedList<T extends Linked<T>> {
     this.last = item;
   }
 
+  /** For an item that has another ahead of it. */
+  moveToFront(item: T): void {
+    this.remove(item);
+    item.behind = this.first;
+    this.first = (this.first as T).ahead = item;
+  }
+
   remove(item: T): void {
     const { ahead, behind } = item;
     if (ahead) ahead.behind = behind;

@@ -86,6 +86,8 @@ export interface Callers {
   readonly attemptsInFlight: number;
   /** Has the first of them ask again within `ms`. */
   wake(ms: number): void;
+  /** Has each of them ask again, once the attempt that is being answered has ended. */
+  askAll(): void;
 }
 
 /** Where one wait queue stands among other processes, and how it hears that it should ask again. */

@@ -47,7 +47,7 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
   private readonly machine: Machine;
   /** This client's exclusive hold, until its release is answered. */
   private grant: Grant<C> | undefined;
-  /** Their latest attempt failed in an outage. It may have been granted, and only they can find that out. */
+  /** These must each ask again: a failed attempt may have been granted, and only its own caller can find that out. */
   private unanswered: Set<QueuedWaiter<C>> | undefined;
   private alarm: Alarm | undefined;
   private cancelRetry: (() => void) | undefined;
@@ -137,6 +137,10 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
   wake(ms: number): void {
     this.machine.woken(this.host.clock.now() + ms);
     this.advance();
+  }
+
+  askAll(): void {
+    this.unanswered = new Set(this.all().filter(({ isAsking }) => !isAsking));
   }
 
   // What a lease does.

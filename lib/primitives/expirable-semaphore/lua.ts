@@ -116,20 +116,20 @@ export const expirable = defineScript(
         expire_when_idle(counter, held, idle_ttl)
       end
 
-      local members = members_of(ids)
-      local need = call('zscore', held, members[1]) and 0 or #members
+      -- Decoding is slow, so a refusal does it for one id only.
+      local need = call('zscore', held, members_of(ids:sub(1, 32))[1]) and 0 or #ids / 32
       if need > 0 and not may_take(t, available, need, place, intent) then
         local expiry = next_expiry(held)
         if expiry >= 0 then look_again(t, expiry) end
-        return refuse_permits(t, available >= need, place, intent, turn_time, patience)
+        return refuse_permits(t, available >= need, place, intent, turn_time, is_sure)
       end
       -- A write even when this is a repeat, so that WAIT has one to confirm.
       available = call('decrby', counter, need)
-      for _, member in ipairs(members) do extend_permit(held, member, lease) end
+      for _, member in ipairs(members_of(ids)) do extend_permit(held, member, lease) end
       expire_when_idle(counter, held, idle_ttl)
       local ttl = call('pttl', counter)
       if ttl > 0 then call('pexpire', held, ttl) end
-      local reply = end_wait(t, available, place, turn_time, patience, has_more)
+      local reply = end_wait(t, available, place, turn_time, is_sure, has_more)
       if call('exists', waiting) == 1 then watch_expiry(t, next_expiry(held)) end
       return reply`,
     },

@@ -16,9 +16,6 @@ import { expirable } from './lua.js';
 
 const keysOf = ({ key, tag }: RedisKey) => [key, permitsKey(tag), counterTtlKey(tag)];
 
-/** A body's permits come back when it ends, so they gather for a heavy call for as long as that takes. */
-const ENDLESS_PATIENCE = 1e12;
-
 class RedisPermitsClaim extends RedisHoldClaim implements PermitsClaim {
   constructor(
     redisKey: RedisKey,
@@ -43,7 +40,7 @@ class RedisPermitsClaim extends RedisHoldClaim implements PermitsClaim {
   protected sendAcquire(lease: number, bid: Bid, counterTtl: number, total: PermitTotal | undefined): Call {
     const replacesTotal = total !== undefined && !total.isStored;
     const args = [this.channel, this.ids.join(''), lease, counterTtl, total?.permits ?? '', Number(replacesTotal)];
-    const turn = [...bid, total ? ENDLESS_PATIENCE : '', this.place?.hasMore(bid) ?? 0];
+    const turn = [...bid, Number(total !== undefined), this.place?.hasMore(bid) ?? 0];
     return this.call(expirable.acquire, [...keysOf(this.redisKey), this.marker], [...args, ...turn]);
   }
 

@@ -123,11 +123,13 @@ local function vouch_for(t, waiter, allowance)
   if waiter ~= '' and deadline_of(t, waiter) then stay_in_queue(t, waiter, allowance, call('pttl', t.lock)) end
 end
 
--- Only a process's first waiter asks, so a later one must not be ahead of it. That happens after a pause or a resend.
-local function restore_order(t, waiter, allowance)
+-- Only a process's first waiter asks, so its later ones, from 'next_id' on, must not be ahead of it. That happens after
+-- a pause, an outage or a grant that was handed back.
+local function restore_order(t, waiter, next_id, allowance)
   local head = call('lindex', t.fair_queue, 0) or ''
-  local process, serial = waiter:match('^(.*:)(%d+)$')
-  if head:sub(1, #process) ~= process or (tonumber(head:sub(#process + 1)) or 0) <= tonumber(serial) then return end
+  local process, serial = next_id:match('^(.*:)(%d+)$')
+  if head == waiter or head:sub(1, #process) ~= process then return end
+  if (tonumber(head:sub(#process + 1)) or 0) < tonumber(serial) then return end
   leave_queue(t, waiter)
   call('lpush', t.fair_queue, waiter)
   call('zadd', t.deadlines, t.now, waiter)
@@ -146,8 +148,8 @@ local function wake_next(t, keep_for)
     notify(t, FAIR)
   end
   if keep_for ~= '0' then watch_expiry(t, keep_for) end
-  -- With nobody queued, the base channel reaches anyone who waits for this name as a plain lock.
-  if not waiter then publish(t.channel, '0') end
+  -- The base channel reaches those who wait for this name as a plain lock, and have no place to be called from.
+  if not waiter or not shares_turns then publish(t.channel, '0') end
 end
 `;
 
@@ -164,7 +166,9 @@ const acquire = freeing({
 
       t.now = clock()
       local waits, is_repeat = intent ~= 'try', not refused and call('exists', lock) == 1
-      if waits and not is_repeat then restore_order(t, holder_id, allowance) end
+      local has_followers = waits and next_id ~= '' and not is_repeat
+      local was_evicted = has_followers and not deadline_of(t, holder_id)
+      if has_followers then restore_order(t, holder_id, next_id, allowance) end
       local head = call('lindex', fair_queue, 0)
       if not refused and not is_repeat then
         local lapses_in, is_new
@@ -182,7 +186,7 @@ const acquire = freeing({
         if waits then stay_in_queue(t, holder_id, allowance, call('pttl', lock)) end
         -- A Java waiter's deadline is reckoned from that of the last in the queue.
         vouch_for(t, last_id, allowance)
-        return refused
+        return { refused[1], refused[2], was_evicted and 1 or 0 }
       end
       leave_queue(t, holder_id)
       take(lock, holder_id, lease)

@@ -25,10 +25,13 @@ export class FairPlace extends TurnPlace {
     super.refused(outcome, bid, call, reply);
     this.sharesTurns ||= !this.needsReleases && bid[1] !== 'try';
     this.isContended = false;
+    // If the first entry was gone, those behind it are likely to be too.
+    if (reply[2] === 1) this.callers.askAll();
   }
 
   override granted(): boolean {
-    this.turnsWaited = 0;
+    this.isQueued = false;
+    this.idleSince = Infinity;
     return true;
   }
 
@@ -37,6 +40,9 @@ export class FairPlace extends TurnPlace {
     if (this.sharesTurns) this.calls ??= this.watchCalls();
     if (head !== this.listener) this.ignoreReleases();
     this.listener = head;
+    // After a grant that was handed back, the first caller has a new claim, which joined at the back.
+    const entry = head as Claim & Entry;
+    if (entry.ahead) this.entries.moveToFront(entry);
     this.releases ??= this.watchReleases(head);
   }
 

@@ -87,9 +87,14 @@ end
 
 -- For a lock that no writer holds. Returns what keeps a reader out, if anything does.
 local function read_in_turn(t, is_free, place, intent)
-  if intent == 'along' or end_turn(t, place) then return end
+  if call('get', t.turn) == place then
+    -- An older instance's release calls one place, not knowing that it is a reader's.
+    call('del', t.turn)
+    return begin_reading(t, place)
+  end
+  if end_turn(t, place) or intent == 'along' then return end
   local jumps = intent == 'try' or intent == 'jump'
-  local whose = is_free and not jumps and current_turn(t, place) or call('get', t.turn)
+  local whose = is_free and (not jumps or call('exists', t.kept) == 1) and current_turn(t, place) or call('get', t.turn)
   if t.is_called then return end
   local writer, kept = call('get', t.waiting_writer), kept_place(t)
   if writer then return { call('pttl', t.waiting_writer), writer } end

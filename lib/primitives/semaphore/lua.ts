@@ -27,12 +27,12 @@ export const semaphore = defineScript(
       if state ~= 'granted' then
         if state then return { -1 } end
         if not may_take(t, available, need, place, intent) then
-          return refuse_permits(t, available >= need, place, intent, turn_time, patience)
+          return refuse_permits(t, available >= need, place, intent, turn_time, is_sure)
         end
         available = call('decrby', counter, permits)
       end
       call('set', marker, 'granted', 'px', marker_ttl)
-      return end_wait(t, available, place, turn_time, patience, has_more)`,
+      return end_wait(t, available, place, turn_time, is_sure, has_more)`,
     },
     // This is safe to repeat. It is marked `once` so that it is retried through an outage: these permits never expire.
     undo: {

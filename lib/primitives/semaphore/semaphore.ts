@@ -24,7 +24,7 @@ class SemaphoreClaim extends RedisClaim {
 
   protected acquire(_lease: number, bid: Bid): Call {
     const { key, transport } = this.redisKey;
-    const args = [this.permits, transport.markerLifetime, ...bid, '', this.place?.hasMore(bid) ?? 0];
+    const args = [this.permits, transport.markerLifetime, ...bid, 0, this.place?.hasMore(bid) ?? 0];
     return this.call(semaphore.acquire, [key, this.marker], args);
   }
 

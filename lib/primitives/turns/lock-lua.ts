@@ -55,6 +55,14 @@ local function current_turn(t, caller)
   return place
 end
 
+-- Joins the queue while it is the turn of 'whose'. A writer that comes during the readers' turn is next.
+local function join_behind(t, whose, place, intent, turn_time, retry_in)
+  local kept = whose == READERS and kept_place(t)
+  retry_in = join(t, place, intent, turn_time, retry_in)
+  if whose == READERS and (not kept or is_reader(kept)) then call('set', t.kept, place, 'px', KEPT_TTL) end
+  return retry_in
+end
+
 -- Takes an acquire's refusal, or nil if the lock is free or its own. Returns the reply that refuses it, if any.
 local function wait_in_turn(t, refused, place, intent, turn_time, lease)
   if refused then return refused[2] and refuse(t, refused, place, intent, turn_time) or refused end
@@ -62,7 +70,8 @@ local function wait_in_turn(t, refused, place, intent, turn_time, lease)
   if (not jumps or call('exists', t.kept) == 1) and call('exists', t.lock) == 0 then
     local whose = current_turn(t, place)
     if whose and whose ~= place and (not jumps or (kept_place(t) or place) ~= place) then
-      return refuse(t, { call('pttl', t.turn), NOT_OUR_TURN }, place, intent, turn_time)
+      local time_left = call('pttl', t.turn)
+      return { intent == 'try' and time_left or join_behind(t, whose, place, intent, turn_time, time_left), NOT_OUR_TURN }
     end
   end
   -- With no queue nothing is written here, so a full Redis refuses the grant that follows.
@@ -84,7 +93,7 @@ local function call_next(t, heard, place, turn_time)
   local whose = current_turn(t, place)
   if not whose or whose == place then return racers end
   if place == '' then return {} end
-  return { join(t, place, 'join', turn_time, t.is_watched and -1 or call('pttl', t.turn)) }
+  return { join_behind(t, whose, place, 'join', turn_time, t.is_watched and -1 or call('pttl', t.turn)) }
 end
 `;
 

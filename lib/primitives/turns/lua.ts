@@ -116,9 +116,9 @@ end
 -- The place whose next turn is kept, if it is still waiting or has been called.
 local function kept_place(t)
   local place = call('get', t.kept)
-  if place and (call('get', t.turn) == place or call('zscore', t.waiting, place) or call('zscore', t.called, place)) then
-    return place
-  end
+  if not place or call('get', t.turn) == place or call('zscore', t.called, place) then return place end
+  local score = call('zscore', t.waiting, place)
+  return score and not is_gone(t, place, score) and place
 end
 
 local function score_at(t, position)
@@ -144,7 +144,7 @@ local function join(t, place, intent, turn_time, retry_in)
     local soon = TURN_TIME * 0.6
     if (intent == 'stay' or not is_subscribed) and (retry_in < 0 or retry_in > soon) then retry_in = soon end
   end
-  if is_far then note(t, place, turn_time) end
+  if is_far then note(t, place, turn_time) elseif is_slow then call('hdel', t.notes, place) end
   call('zadd', t.waiting, math.floor(score) + (is_subscribed and 0.5 or 0) + (is_slow and 0.25 or 0), place)
   call('pexpire', t.waiting, QUEUE_TTL)
   return retry_in

@@ -13,12 +13,12 @@ export const ECHO = 'echo';
  * Turns at a semaphore. A place's id ends in how many permits it needs, and its turn keeps those for it. As many turns
  * run at once as the free permits allow.
  *
- * Freed permits gather for a large request that has come to the front. Nothing says whether enough will ever be freed,
- * so they gather only until none has come for `patience`. Then smaller requests pass it for a while. The next time its
- * patience is twice as long and that rest four times, so it is met if it can be, and otherwise costs ever less.
+ * Freed permits gather for a large request that has come to the front, but only while their number keeps rising. Then
+ * smaller requests pass it for a while, and its next try is twice as patient. So it is met if it can be, and it cannot
+ * deadlock with a holder that waits for a smaller one.
  */
 export const PERMIT_TURN_HELPERS = `${QUEUE_HELPERS}
-local GATHERER_TTL, FIRST_PATIENCE = 1500, 1000
+local GATHERER_TTL = 1500
 
 local function need_of(place)
   return tonumber(place:match('%d+$'))
@@ -28,28 +28,43 @@ local function look_again(t, ms)
   if not t.retry_in or ms < t.retry_in then t.retry_in = ms end
 end
 
-local function gathering_of(t, place)
-  local alive_until, ends, patience = (call('hget', t.notes, place .. ':gathering') or ''):match('(%d+) (%d+) (%d+)')
-  return tonumber(alive_until), tonumber(ends), tonumber(patience)
+local function numbers_in(t, field)
+  local a, b, c = (call('hget', t.notes, field) or ''):match('(%d+) ?(%d*) ?(%d*)')
+  return tonumber(a), tonumber(b), tonumber(c)
 end
 
-local function note_gathering(t, place, ...)
-  note(t, place .. ':gathering', string.format('%.0f %.0f %.0f', ...))
+-- Permits that bodies hold are sure to come back. A semaphore's may not, so each failure there earns a far longer rest.
+local function rest_after(patience, is_sure)
+  return is_sure and 3000 or 4 * patience * patience / 1000
 end
 
--- Whether the spare permits are kept for a place that needs more.
-local function gathers(t, place, now)
-  local alive_until, ends, patience = gathering_of(t, place)
-  if not alive_until or alive_until <= now then return false end
-  if t.held and need_of(place) > tonumber(call('get', t.counter)) + call('zcard', t.held) then return false end
-  local has_rested = now >= ends + 4 * patience * patience / FIRST_PATIENCE
-  if t.is_refill and (ends == 0 or now < ends or has_rested) then
-    if ends > 0 and has_rested then patience = 2 * patience end
-    ends = now + patience
-    note_gathering(t, place, alive_until, ends, patience)
+-- Whether the spare permits are kept for a place that needs more. All requests of one size share their tries.
+local function gathers(t, place, spare)
+  local now, need = clock(), need_of(place)
+  local alive_until, is_sure = numbers_in(t, place .. ':gathering')
+  if (alive_until or 0) <= now then return false end
+  if t.held and need > tonumber(call('get', t.counter)) + call('zcard', t.held) then return false end
+  is_sure = is_sure == 1
+
+  local ends, patience, most = numbers_in(t, 'size ' .. need)
+  if not ends or ends <= now then
+    local may_begin = (t.is_refill or is_sure) and (numbers_in(t, 'resting') or 0) <= now
+    if not may_begin or ends and now < ends + rest_after(patience, is_sure) then return false end
+    patience, most = patience and 2 * patience or is_sure and 30000 or 1000, 0
   end
-  if now < ends then look_again(t, math.min(ends, alive_until) - now) end
-  return now < ends
+  if spare > most then
+    ends = now + patience
+    note(t, 'size ' .. need, string.format('%.0f %.0f %.0f', ends, patience, spare))
+    note(t, 'resting', string.format('%.0f', ends + math.min(rest_after(patience, is_sure), 4 * patience)))
+  end
+  look_again(t, math.min(ends, alive_until) - now)
+  return true
+end
+
+-- A request of this size has been met, so the next starts afresh.
+local function end_gathering(t, need)
+  if (numbers_in(t, 'size ' .. need) or 0) > clock() then call('hdel', t.notes, 'resting') end
+  call('hdel', t.notes, 'size ' .. need)
 end
 
 -- Calls those that the free permits are enough for, and stops at the caller. Returns how many are left for it.
@@ -73,7 +88,7 @@ local function share_out(t, spare, caller)
       lengthen(t.called, turn_time)
       look_again(t, turn_time)
       spare, watcher = spare - need_of(place), behind
-    elseif gathers(t, place, now) then
+    elseif gathers(t, place, spare) then
       spare, t.is_gathering = 0, true
     else
       position = position + 1
@@ -107,10 +122,9 @@ local function may_take(t, available, need, place, intent)
 end
 
 -- Queues a place. Returns when it should ask again, and whether it is the lookout.
-local function wait_for_permits(t, place, intent, turn_time, patience)
+local function wait_for_permits(t, place, intent, turn_time, is_sure)
   if need_of(place) > 1 then
-    local _, ends, grown = gathering_of(t, place)
-    note_gathering(t, place, clock() + GATHERER_TTL + turn_time, ends or 0, grown or tonumber(patience) or FIRST_PATIENCE)
+    note(t, place .. ':gathering', string.format('%.0f %s', clock() + GATHERER_TTL + turn_time, is_sure))
   end
   local is_lookout = (call('get', t.lookout) or place) == place
   if is_lookout then call('set', t.lookout, place, 'px', KEPT_TTL) end
@@ -126,28 +140,29 @@ local function relieve_lookout(t, place)
 end
 
 -- The reply that refuses an acquire. Its third field is 1 for the lookout.
-local function refuse_permits(t, is_free, place, intent, turn_time, patience)
+local function refuse_permits(t, is_free, place, intent, turn_time, is_sure)
   local retry_in, is_lookout = t.retry_in or -1, false
-  if intent ~= 'try' then retry_in, is_lookout = wait_for_permits(t, place, intent, turn_time, patience) end
+  if intent ~= 'try' then retry_in, is_lookout = wait_for_permits(t, place, intent, turn_time, is_sure) end
   return { retry_in, is_free and NOT_OUR_TURN or '', is_lookout and 1 or 0 }
 end
 
 -- The reply of a grant that has left 'available' permits. 'has_more' is '1' if callers wait behind this one.
-local function end_wait(t, available, place, turn_time, patience, has_more)
+local function end_wait(t, available, place, turn_time, is_sure, has_more)
   if has_more == '0' and call('exists', t.waiting, t.called) == 0 then return 0 end
   forget(t, place)
+  if (need_of(place) or 1) > 1 then end_gathering(t, need_of(place)) end
   local spare = available > 0 and share_out(t, available) or 0
   if has_more == '0' or spare >= need_of(place) then
     relieve_lookout(t, place)
     return 0
   end
-  local _, is_lookout = wait_for_permits(t, place, 'join', turn_time, patience)
+  local _, is_lookout = wait_for_permits(t, place, 'join', turn_time, is_sure)
   return is_lookout and ${REJOINED_AS_LOOKOUT} or ${REJOINED}
 end
 `;
 
-/** What follows a semaphore's `BID`. An empty `patience` is the usual one. */
-export const PERMIT_BID = ['patience', 'has_more'];
+/** What follows a semaphore's `BID`. `is_sure` is 1 for permits that bodies hold. */
+export const PERMIT_BID = ['is_sure', 'has_more'];
 
 /** As `withTurns`, for an operation with a `counter`, and with the permits that are `held` if they have ids. */
 export function withPermitTurns(definition: Definition): Definition {

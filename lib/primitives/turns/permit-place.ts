@@ -30,12 +30,12 @@ export class PermitPlace extends TurnPlace {
   override refused(outcome: Outcome, bid: Bid, call: Call, reply: Reply[]): void {
     super.refused(outcome, bid, call, reply);
     if (bid[1] !== 'try') this.needsReleases = reply[2] === 1;
-    // Other places have turns all the time, so that is no sign that they are dead.
-    this.turnsWaited = 0;
   }
 
   override granted(bid: Bid, reply: number): boolean {
     if (reply === 0) return super.granted(bid, reply);
+    this.isQueued = false;
+    this.idleSince = Infinity;
     this.needsReleases = reply === REJOINED_AS_LOOKOUT;
     this.queue();
     return true;

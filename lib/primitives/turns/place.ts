@@ -16,11 +16,14 @@ export const NO_PLACE: Bid = ['', 'try', 0];
 /** Within how many milliseconds each message has a place ask. Any other message is that number itself. */
 const DELAYS: Record<string, number | undefined> = { turn: 0, yield: 5, next: TURN_TIME };
 
-/** A client with no pub/sub cannot be called, so it looks often enough to catch its turn. */
-const POLL_WITHOUT_MESSAGES = 150;
+/**
+ * A client with no pub/sub cannot be called, so it polls, often enough to catch its turn. The name lies unused until it
+ * does, so it polls more often while its wait is still short.
+ */
+const POLLING = { shortest: 10, longest: 150, shareOfWait: 1 / 8 };
 const LONGEST_TURN = 10_000;
-/** A free lock is taken out of turn after this many refusals in a row, or a lost machine's places would each cost a turn. */
-const MOST_TURNS_WAITED = 3;
+/** A name that has been free for this long is taken out of turn, or a lost machine's places would each cost a turn. */
+const LONGEST_IDLE = 3 * TURN_TIME;
 
 /** One subscription. The first thing that it hears is that it has begun. */
 export class Watch {
@@ -41,11 +44,14 @@ export class TurnPlace implements Place {
   protected isQueued = false;
   /** Every waiting process hears a release, so it is listened for only if the holder will not call the next in turn. */
   protected needsReleases = false;
-  protected turnsWaited = 0;
+  /** Since when every attempt has found the name free, and somebody else's to take. */
+  protected idleSince = Infinity;
   protected calls: Watch | undefined;
   protected releases: Watch | undefined;
   private readonly serial = nextSerial();
+  private queuedAt = 0;
   private roundTrip = 0;
+  private latestRoundTrip = Infinity;
 
   constructor(
     protected readonly redisKey: RedisKey,
@@ -62,14 +68,14 @@ export class TurnPlace implements Place {
 
   /** Long enough for the call to arrive and the attempt to return, with time to spare. */
   get turnTime(): number {
-    const delay = 2 * this.roundTrip + (this.redisKey.transport.canListen ? 0 : POLL_WITHOUT_MESSAGES);
+    const delay = 2 * this.roundTrip + (this.redisKey.transport.canListen ? 0 : POLLING.longest);
     return Math.min(Math.ceil(delay), LONGEST_TURN);
   }
 
   bid(willWait: boolean, isLastTry: boolean): Bid {
     // A caller who will not wait must not use up the turn of those who have.
     if (!willWait) return isLastTry && this.isQueued ? [this.id, 'try', 0] : NO_PLACE;
-    const jumps = isLastTry || this.turnsWaited >= MOST_TURNS_WAITED;
+    const jumps = isLastTry || (this.isQueued && now() - this.idleSince >= LONGEST_IDLE);
     return [this.id, jumps ? 'jump' : this.isQueued ? 'stay' : 'join', this.turnTime];
   }
 
@@ -79,8 +85,11 @@ export class TurnPlace implements Place {
       if (!this.isQueued) this.callers.wake(0);
       return;
     }
-    this.roundTrip = now() - (sentAt as number);
-    this.turnsWaited = outcome.is === 'not-our-turn' ? this.turnsWaited + 1 : 0;
+    const time = now();
+    // One slow answer is a hiccup, not distance.
+    this.roundTrip = Math.min(time - (sentAt as number), this.latestRoundTrip);
+    this.latestRoundTrip = time - (sentAt as number);
+    this.idleSince = outcome.is === 'not-our-turn' ? Math.min(this.idleSince, time) : Infinity;
     this.needsReleases = outcome.is === 'refused' && !this.callsNext(outcome.holder ?? '');
     this.queue();
   }
@@ -89,7 +98,7 @@ export class TurnPlace implements Place {
   granted([place]: Bid, _reply: number): boolean {
     if (place === '') return this.isQueued;
     this.isQueued = this.needsReleases = false;
-    this.turnsWaited = 0;
+    this.idleSince = Infinity;
     this.ignoreReleases();
     return false;
   }
@@ -111,7 +120,7 @@ export class TurnPlace implements Place {
     this.ignoreReleases();
     if (!this.isQueued) return undefined;
     this.isQueued = this.needsReleases = false;
-    this.turnsWaited = 0;
+    this.idleSince = Infinity;
     return this.sendLeave().reply.then(() => {
       // The next caller's attempt may have overtaken this, and so lost its place.
       if (this.callers.count > 0) this.callers.wake(0);
@@ -135,8 +144,12 @@ export class TurnPlace implements Place {
   }
 
   protected queue(): void {
+    const time = now();
+    if (!this.isQueued) this.queuedAt = time;
     this.isQueued = this.isContended = true;
-    if (!this.redisKey.transport.canListen) this.callers.wake(POLL_WITHOUT_MESSAGES);
+    if (this.redisKey.transport.canListen) return;
+    const { shortest, longest, shareOfWait } = POLLING;
+    this.callers.wake(Math.min(Math.max((time - this.queuedAt) * shareOfWait, shortest), longest));
   }
 
   /** In these two, no `text` means that the subscription has begun, and a message may have been missed. */
