@@ -151,7 +151,7 @@ export function fairnessContract(it) {
         const calls = [];
         for (const leaseTime of [900, undefined]) {
           const locks = await world.service();
-          calls.push(locks.lock(world.name, { kind, leaseTime }));
+          calls.push(locks.lock(world.name, { kind, leaseTime, waitTime: 14_000 }));
           await world.stopPolling(world.clients.at(-1));
         }
         await held.unlock();
@@ -167,7 +167,7 @@ export function fairnessContract(it) {
       await untilInQueue(world, 1);
       await resumed.unlock();
       const held = await next;
-      const waiting = locks.withLock(world.name, () => 'entered');
+      const waiting = locks.withLock(world.name, () => 'entered', { waitTime: 14_000 });
       await untilInQueue(world, 1);
       await until(() => world.clients[0].engine.coordinator.view().queues.length === 1);
       await world.stopPolling(world.clients[0]);
@@ -186,6 +186,21 @@ export function fairnessContract(it) {
       expect(await small.availablePermits()).toBe(2);
     });
 
+    it('holds them up only once, however often it is made', async (world) => {
+      const [large, small] = await times(2, async () => (await world.client()).getSemaphore(world.name));
+      await large.trySetPermits(2);
+      void failureOf(large.acquire({ permits: 3 }));
+      await untilInQueue(world, 1);
+      await small.acquire().then(() => small.release());
+      await small.acquire();
+      // A rest that lasts, however busy the machine is.
+      await world.redis.hset(`redisson_turn_notes:{${world.name}}`, 'size 3', `${Date.now()} 60000 2`);
+      void failureOf((await world.client()).getSemaphore(world.name).acquire({ permits: 3 }));
+      await untilInQueue(world, 2);
+      await small.release();
+      expect(await small.tryAcquire()).toBe(true);
+    });
+
     it('holds them up only for a moment at a plain one, and is met once it is refilled', async (world) => {
       const [large, small] = await times(2, async () => (await world.client()).getSemaphore(world.name));
       await large.trySetPermits(2);
@@ -200,7 +215,97 @@ export function fairnessContract(it) {
     });
   });
 
+  describe('a turn that is under way', () => {
+    it('P8: makes a try busy at once if permits are gathering', async (world) => {
+      const proxy = world.proxy();
+      const [heavy, light] = [await world.service(), await world.service({ proxy })];
+      const take = (body, options = {}) => light.withPermit(world.name, body, { permits: 2, ...options });
+      const [first, second] = [gate(), gate()];
+      const held = [take(() => first.opened), take(() => second.opened)];
+      await until(async () => (await world.redis.get(world.name)) === '0');
+      const waiting = heavy.withPermit(world.name, () => 'in', { permits: 2, weight: 2 });
+      await untilInQueue(world, 1);
+      first.open();
+      await held[0];
+      const before = proxy.requests;
+      for (const waitTime of [0, 50])
+        expect(await failureOf(take(() => 'in', { waitTime }))).toMatchObject({ code: 'LOCK_BUSY' });
+      expect(proxy.requests - before).toBeLessThan(20);
+      second.open();
+      expect(await waiting).toBe('in');
+    });
+
+    for (const [kind, take] of Object.entries({ lock: withKind('plain'), permit: withWeight(2) })) {
+      it(`does not leave a ${kind} unused for a turn of each of many frozen processes`, async (world) => {
+        const frozen = Array.from({ length: 200 }, (_, i) => [i, `frozen:${i}:2`]).flat();
+        await world.redis
+          .multi()
+          .zadd(`redisson_turns:{${world.name}}`, ...frozen)
+          .pexpire(`redisson_turns:{${world.name}}`, 60_000)
+          .exec();
+        await take(await world.service(), world.name, () => undefined);
+        expect((await queueOf(world)).length).toBeGreaterThan(100);
+      });
+    }
+
+    it("lets every process's readers in when an older instance calls one of them", async (world) => {
+      await (await world.service()).lock(world.name, { kind: 'write' });
+      const reads = [];
+      for (const count of [1, 2]) {
+        reads.push((await world.service()).lock(world.name, { kind: 'read', waitTime: 14_000 }));
+        await untilInQueue(world, count);
+        await world.stopPolling(world.clients.at(-1));
+      }
+      const [[first], turn] = [await queueOf(world), `redisson_turn:{${world.name}}`];
+      await world.redis
+        .multi()
+        .del(world.name)
+        .zrem(`redisson_turns:{${world.name}}`, first)
+        .set(turn, first, 'PX', 20_000)
+        .exec();
+      world.clients[1].engine.coordinator.waitingPlaces()[0].wake(0);
+      expect(await Promise.all(reads)).toHaveLength(2);
+    });
+
+    it('for readers keeps later ones out for a writer who comes meanwhile', async (world) => {
+      await world.redis.set(`redisson_turn:{${world.name}}`, 'readers', 'PX', 20_000);
+      const [writer, reader] = await times(2, () => world.service());
+      void failureOf(writer.lock(world.name, { kind: 'write' }));
+      await untilInQueue(world, 1);
+      expect(await reader.tryLock(world.name, { kind: 'read' })).toBeNull();
+    });
+  });
+
   describe("a process's fair waiters", () => {
+    it('all join again once the first finds that the queue was lost', async (world) => {
+      await (await world.service()).lock(world.name, { kind: 'fair' });
+      const locks = await world.service();
+      void times(5, () => failureOf(locks.lock(world.name, { kind: 'fair' })));
+      await world.untilQueued(5);
+      const keys = ['queue', 'timeout', 'heartbeat'].map((key) => `redisson_lock_${key}:{${world.name}}`);
+      const before = await world.redis.lrange(keys[0], 0, -1);
+      await world.redis.del(...keys);
+      await world.untilQueued(5);
+      expect(await world.redis.lrange(keys[0], 0, -1)).toEqual(before);
+    });
+
+    it('are served in order after a grant that was handed back', async (world) => {
+      const held = await (await world.service()).lock(world.name, { kind: 'fair' });
+      const locks = await world.service();
+      const { transport } = world.clients[1].engine.store;
+      const queue = () => world.redis.lrange(`redisson_lock_queue:{${world.name}}`, 0, -1);
+      const calls = times(3, () => locks.withLock(world.name, queue, { kind: 'fair' }));
+      await world.untilQueued(3);
+      await world.stopPolling(world.clients[1]);
+      const [, second, third] = await queue();
+      const { confirm } = transport;
+      transport.confirm = () => ((transport.confirm = confirm), Promise.resolve(false));
+      await held.unlock();
+      // Those behind were not left to lapse.
+      expect(await calls).toEqual([[second, third], [third], []]);
+      await world.untilNothingRemains();
+    });
+
     it('share one heartbeat', async (world) => {
       const held = await (await world.service()).lock(world.name, { kind: 'fair' });
       const locks = await world.service();

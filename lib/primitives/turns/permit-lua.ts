@@ -48,7 +48,7 @@ local function gathers(t, place, spare)
 
   local ends, patience, most = numbers_in(t, 'size ' .. need)
   if not ends or ends <= now then
-    local may_begin = (t.is_refill or is_sure) and (numbers_in(t, 'resting') or 0) <= now
+    local may_begin = t.is_refill and (numbers_in(t, 'resting') or 0) <= now
     if not may_begin or ends and now < ends + rest_after(patience, is_sure) then return false end
     patience, most = patience and 2 * patience or is_sure and 30000 or 1000, 0
   end
@@ -79,7 +79,8 @@ local function share_out(t, spare, caller)
       look_again(t, turns[i + 1] - now)
     end
   end
-  while spare > 0 and position < MOST_SKIPPED do
+  -- Only a refill can let in anyone far back, so other calls need not look far.
+  while spare > 0 and position < (t.is_refill and MOST_SKIPPED or 8) do
     local place, score, behind = place_at(t, position)
     if not place or place == caller and need_of(place) <= spare then break end
     if need_of(place) <= spare then
