@@ -1,6 +1,7 @@
 import { loadKey } from '../lib/flight/keys.js';
 import { LockService } from '../lib/index.js';
-import { processQueueKey, turnKey } from '../lib/redis/keys.js';
+import { TURN_KEYS } from '../lib/primitives/turns/keys.js';
+import { processQueueKey } from '../lib/redis/keys.js';
 import { startSingle } from './support/deployments.mjs';
 import { abortOf, elapse, failureOf, gate, times, until } from './support/wait.mjs';
 import { scenariosOn } from './support/world.js';
@@ -182,7 +183,8 @@ for (const ending of ['fails', 'is forgotten']) {
 
 scenario("every caller's waitTime holds during another process's turn", async (world) => {
   const locks = await world.service();
-  await world.redis.set(turnKey(loadKey(world.name)), 'another', 'PX', 60_000);
+  const [turn, kept] = [TURN_KEYS.turn, TURN_KEYS.kept].map((keyOf) => keyOf(loadKey(world.name)));
+  for (const key of [turn, kept]) await world.redis.set(key, 'another', 'PX', 60_000);
   const ask = (options) => locks.singleFlight(world.name, () => 'loaded', { ...LONG, ...options });
   const quitter = new AbortController();
   const bidder = failureOf(ask({ signal: quitter.signal }));
@@ -192,5 +194,6 @@ scenario("every caller's waitTime holds during another process's turn", async (w
   quitter.abort();
   await bidder;
   // The one that bids takes a turn that nobody has come for.
+  await world.redis.del(kept);
   expect(await ask({ waitTime: 50 })).toBe('loaded');
 });
