@@ -381,3 +381,18 @@ describe('a claim with a place in the queue of processes', () => {
     expect(told).toEqual(outcomes.map((outcome, i) => [outcome, i < 2]));
   });
 });
+
+describe("another's turn", () => {
+  const TURN = [249, 'turn'];
+
+  it('P8: is busy for a caller who cannot wait for it', async () => {
+    expect(await claiming().attempt(TURN, { willWait: false })).toEqual(refused({ retryIn: 250 }));
+    const { claim, end } = claiming();
+    const [lastTry] = await Promise.all([claim.attempt(1000, true, true), end('acquire', TURN)]);
+    expect(lastTry).toEqual(refused({ retryIn: 250 }));
+  });
+
+  it('is waited for by any other', async () => {
+    expect(await claiming().attempt(TURN)).toEqual({ is: 'not-our-turn', retryIn: 250 });
+  });
+});
