@@ -47,10 +47,11 @@ export function boundedWaiting({ plan, ledger }, fail) {
     begin(call) {
       if (!isBounded(call, plan)) return;
       const [resource] = call.resources;
-      // Each earlier caller in its process may need a round of its own.
-      const rounds = [...ledger.calls].filter(
-        (each) => each.process === call.process && each.resources.includes(resource),
-      );
+      // Each earlier caller in its process may need a round of its own. Beside plain callers, the whole fair queue
+      // takes its turns as one process does.
+      const isAhead = ({ process, kind }) =>
+        process === call.process || (resource.name === 'mixed' && kind === 'fair' && call.kind === 'fair');
+      const rounds = [...ledger.calls].filter((each) => each.resources.includes(resource) && isAhead(each));
       waiters.set(call, { limit: rounds.length * turnsPerRound(call, plan), turns: [] });
     },
     end: (call) => waiters.delete(call),

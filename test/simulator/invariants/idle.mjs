@@ -46,10 +46,10 @@ export function noLockLiesIdle(run, fail) {
       endHold(hold);
     },
     exit: (hold) => (hold.isValid || !hold.call.options.leaseTime) && endHold(hold),
-    end({ isWaiting, error, resources }) {
+    end({ isWaiting, error, options, resources }) {
       // It may have had the turn. With no message to say that it has gone, the others need one more poll.
-      const wasCancelled = ['AbortError', 'ClientClosedError'].includes(error?.name);
-      if (isWaiting && wasCancelled && plan.weather.lostMessages > 0) keep(resources[0], world.now);
+      const hasLeft = ['AbortError', 'ClientClosedError'].includes(error?.name) || options.waitTime >= 300;
+      if (isWaiting && hasLeft && plan.weather.lostMessages > 0) keep(resources[0], world.now);
     },
     lose({ resource, call }) {
       // The holder is told a tenth early.

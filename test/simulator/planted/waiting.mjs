@@ -28,8 +28,8 @@ export const WAITING_BUGS = [
   {
     name: 'permits do not gather for a large request',
     file: 'primitives/turns/permit-lua.js',
-    find: 'elseif gathers(t, place, now) then',
-    replace: 'elseif false then',
+    find: 'local function gathers(t, place, spare)',
+    replace: 'local function gathers(t, place, spare) do return false end',
     focus: { contest: 'large requests of permits', permits: 2 },
     caughtBy: /P14/,
   },
