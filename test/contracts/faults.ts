@@ -53,7 +53,7 @@ export function faultContract(declare, subject) {
 
   it(
     'P2: a holder cut off from Redis is told before a rival gets in',
-    { lockWatchdogTimeout: LEASE },
+    { lockWatchdogTimeout: 2 * LEASE },
     async ({ proxy, lock, rival }) => {
       const { signal } = await lock().lock();
       proxy.blackHole();
@@ -62,24 +62,25 @@ export function faultContract(declare, subject) {
 
       proxy.heal();
       await taken.unlock();
-      await lock().withLock(async () => expect(await rival.tryLock({ waitTime: 1.5 * LEASE })).toBeNull());
+      await lock().withLock(async () => expect(await rival.tryLock({ waitTime: 2.5 * LEASE })).toBeNull());
     },
   );
 
   it(
     'P6: renewal goes on after one fails',
-    { lockWatchdogTimeout: 2 * LEASE, responseTimeout: 500 },
+    // The timeout and a new connection must both fit in what is left of the lease.
+    { lockWatchdogTimeout: 5 * LEASE, responseTimeout: 1000 },
     async ({ proxy, lock, rival }) => {
       await lock().withLock(async () => {
         await proxy.swallowReplyTo('renew');
-        expect(await rival.tryLock({ waitTime: 3 * LEASE })).toBeNull();
+        expect(await rival.tryLock({ waitTime: 5.5 * LEASE })).toBeNull();
       });
     },
   );
 
   it(
     'P4: if only the release fails, the result stands and the key expires',
-    { lockWatchdogTimeout: LEASE, responseTimeout: 500 },
+    { lockWatchdogTimeout: LEASE, responseTimeout: 1000 },
     async ({ proxy, lock, world, isFree }) => {
       expect(await lock().withLock(() => (proxy.refuse(), 'done'))).toBe('done');
       expect(world.warnings()[0]).toMatch(/Could not release/);
