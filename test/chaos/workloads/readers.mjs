@@ -2,6 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hold, namesOf, resting } from './locking.mjs';
 
+/** Less than a lease, or the key would expire while the writer kept the living readers out. */
+const WRITER_PATIENCE = 900;
+
 export const callers = ['write', ...Array(80).fill('read')];
 
 export const namesFor = (kind) => namesOf(kind, 'readers');
@@ -14,7 +17,7 @@ export function perform(call, { locks, random }) {
     );
   return resting(
     2000 + random() * 1000,
-    hold(call, locks, { waitTime: 600 }, () => sleep(5)),
+    hold(call, locks, { waitTime: WRITER_PATIENCE }, () => sleep(5)),
   );
 }
 
