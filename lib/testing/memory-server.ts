@@ -1,4 +1,4 @@
-import { conflictError } from '../core/contract/errors.js';
+import { conflictError, EXPIRING_STRING } from '../core/contract/errors.js';
 import type { LockKind } from '../core/contract/options.js';
 import { MemoryChannel } from '../flight/memory-channel.js';
 import { MemoryFlight } from '../flight/memory-flight.js';
@@ -37,7 +37,13 @@ export class MemoryEntry {
     const isLock = this.lock.isHeld();
     const timeToLive = timeLeft(this.lock.expiry() ?? this.counter.expiry);
     const mode = isLock ? this.lock.mode : undefined;
-    return { exists: timeToLive !== -2, timeToLive, mode, holders: this.lock.holderIds() };
+    const { isExpiringString } = this;
+    return { exists: timeToLive !== -2, timeToLive, mode, holders: this.lock.holderIds(), isExpiringString };
+  }
+
+  /** Redis stores a counter as a string, so one that expires looks like another library's lock. */
+  private get isExpiringString(): boolean {
+    return Number.isFinite(this.counter.expiry);
   }
 
   /** Whether anyone has its lock, or one of its permits. */
@@ -48,6 +54,7 @@ export class MemoryEntry {
 
   assertUsableAs(kind: LockKind | 'counter'): void {
     const conflict = (problem: string) => conflictError(problem, { lockName: this.name });
+    if (kind !== 'counter' && this.isExpiringString) throw conflict(EXPIRING_STRING);
     const isTaken = kind === 'counter' ? this.lock.isHeld() : this.counter.value !== undefined;
     if (isTaken) throw conflict('it is a key of another type');
     if (kind === 'counter' || !this.lock.isHeld()) return;
