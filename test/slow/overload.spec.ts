@@ -11,7 +11,7 @@ const it = scenariosOn(startSingle).serial;
 
 /** A connection whose requests are answered by hand. */
 async function byHand(timeout) {
-  const redis = { status: 'ready', on: () => redis, disconnect() {}, stream: { once() {}, destroy() {} } };
+  const redis = { status: 'ready', on: () => redis, disconnect() {}, stream: { on() {}, once() {}, destroy() {} } };
   const connection = new Connection(
     async () => ({ redis, capabilities: {} }),
     timeout,
@@ -109,7 +109,7 @@ for (const [kind, waitFor] of Object.entries({
 it('a withdrawn acquire leaves the next one to store the number of permits', async (world) => {
   const client = await world.client();
   const total = { permits: 2, isStored: false };
-  const source = client.engine.store.permit(world.name, () => total);
+  const source = client.engine.store.permit(world.name, () => total, 1);
   const semaphore = client.getPermitExpirableSemaphore(world.name);
   await semaphore.setPermits(10);
   const [gone, next] = [source.newClaim(), source.newClaim()];
