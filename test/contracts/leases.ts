@@ -12,8 +12,8 @@ export function leaseContract(it, subject) {
   });
 
   it('P2: lets a leaseTime expire unrenewed, and tells the holder first', async ({ join, rival }) => {
-    const { lock } = await join({ lockWatchdogTimeout: 150 });
-    const handle = await lock().lock({ leaseTime: 600 });
+    const { lock } = await join({ lockWatchdogTimeout: LEASE });
+    const handle = await lock().lock({ leaseTime: 1.5 * LEASE });
     const { signal } = handle;
     await rival.lock({ waitTime: 8000 });
     expect(signal.reason).toBeInstanceOf(LockLostError);
