@@ -267,6 +267,18 @@ export function fairnessContract(it) {
       expect(await Promise.all(reads)).toHaveLength(2);
     });
 
+    for (const [kind, take] of Object.entries({
+      read: withKind('read'),
+      write: withKind('write'),
+      permit: withWeight(1),
+    })) {
+      it(`does not stop a ${kind} call if its places are another kind's`, async (world) => {
+        const queue = `redisson_turns:{${world.name}}`;
+        await world.redis.multi().zadd(queue, 0, 'fair', 1, 'gone:1:r', 2, 'gone:77').pexpire(queue, 60_000).exec();
+        expect(await take(await world.service({ outageTimeout: 0 }), world.name, () => 'in')).toBe('in');
+      });
+    }
+
     it('for readers keeps later ones out for a writer who comes meanwhile', async (world) => {
       await world.redis.set(`redisson_turn:{${world.name}}`, 'readers', 'PX', 20_000);
       const [writer, reader] = await times(2, () => world.service());

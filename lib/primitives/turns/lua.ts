@@ -46,9 +46,10 @@ local function subscribers(channel)
   if plain or sharded then return math.max(plain or 0, sharded or 0) end
 end
 
+-- A name's last use may have been as another kind, so a script with no fair queue can meet that queue's place.
 local function notify(t, place, text)
   if place ~= FAIR then return publish(t.turn .. ':' .. place, text) end
-  local head = call('lindex', t.fair_queue, 0)
+  local head = t.fair_queue and call('lindex', t.fair_queue, 0)
   if head then publish(t.channel .. ':' .. head, '0') end
 end
 
@@ -65,7 +66,7 @@ end
 
 -- Having no subscriber shows that only of a place that was seen with one: a proxy may count none of them.
 local function is_gone(t, place, score)
-  if place == FAIR then return call('exists', t.fair_queue) == 0 end
+  if place == FAIR then return not t.fair_queue or call('exists', t.fair_queue) == 0 end
   return score % 1 >= 0.5 and subscribers(t.turn .. ':' .. place) == 0
 end
 

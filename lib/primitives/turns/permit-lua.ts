@@ -21,7 +21,7 @@ export const PERMIT_TURN_HELPERS = `${QUEUE_HELPERS}
 local GATHERER_TTL = 1500
 
 local function need_of(place)
-  return tonumber(place:match('%d+$'))
+  return tonumber(place:match(':%d+:(%d+)$')) or 1
 end
 
 local function look_again(t, ms)
@@ -151,7 +151,7 @@ end
 local function end_wait(t, available, place, turn_time, is_sure, has_more)
   if has_more == '0' and call('exists', t.waiting, t.called) == 0 then return 0 end
   forget(t, place)
-  if (need_of(place) or 1) > 1 then end_gathering(t, need_of(place)) end
+  if need_of(place) > 1 then end_gathering(t, need_of(place)) end
   local spare = available > 0 and share_out(t, available) or 0
   if has_more == '0' or spare >= need_of(place) then
     relieve_lookout(t, place)
