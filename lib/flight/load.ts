@@ -1,9 +1,9 @@
 import { handleOf } from '../core/acquire.js';
-import { ignoreAbort, rejectOnAbort } from '../core/base/abort.js';
-import { Alarm } from '../core/base/clock.js';
+import { onAbort } from '../core/base/abort.js';
+import { sleepUntil } from '../core/base/clock.js';
 import { messageOf, printable, quote } from '../core/base/text.js';
 import { ConfigError, isOutage } from '../core/contract/errors.js';
-import { eventKindOf, publish } from '../core/contract/events.js';
+import { describeLock, publish } from '../core/contract/events.js';
 import { leaseOf } from '../core/contract/kinds.js';
 import type { Grant, Lease } from '../core/leasing/lease.js';
 import type { Handle } from '../core/reentry/handle.js';
@@ -56,9 +56,8 @@ export class Load {
     };
     const scope = handle.openScope();
     // A caller that has stopped waiting goes on under its locks, and the load must not be in there with it.
-    const watcher = { reject: () => scope.detach() };
     if (signal?.aborted) scope.detach();
-    else if (signal) rejectOnAbort(signal, watcher);
+    const stopListening = signal && !signal.aborted ? onAbort(signal, () => scope.detach()) : undefined;
     try {
       const value = await handle.runIn(scope, () => caller.loader(context));
       if (this.isRenamed) throw new ConfigError(renamed(ref.name), { lockName: ref.name });
@@ -66,11 +65,10 @@ export class Load {
       if (this.isMisnamed) ref.coordinator.log.warn(renamed(ref.name));
       return prepare(value, caller, ref.coordinator.log);
     } catch (error) {
-      const { connection } = ref.coordinator;
-      publish('loadFailed', { name: ref.name, ...eventKindOf(ref), connection, label, error });
+      publish('loadFailed', { ...describeLock(ref, ref.coordinator.connection, label), error });
       throw error;
     } finally {
-      if (signal) ignoreAbort(signal, watcher);
+      stopListening?.();
       scope.close();
     }
   }
@@ -114,7 +112,7 @@ export class Load {
         if (!isOutage(error)) break;
       }
       onDelay();
-      await new Promise<void>((resolve) => new Alarm(resolve, clock).ringBy(clock.now() + STORE_RETRY_DELAY));
+      await sleepUntil(clock.now() + STORE_RETRY_DELAY, clock);
       age = Math.floor(clock.now() - finishedAt);
     }
     if (failure) {

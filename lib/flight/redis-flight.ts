@@ -1,7 +1,7 @@
 import { type Callers, type Claim, NOT_NEEDED, type Outcome, type Place } from '../core/contract/claim.js';
 import type { RedisUnavailableError } from '../core/contract/errors.js';
 import { RedisHoldClaim } from '../primitives/redis-claim.js';
-import { RedisStore, type RedisStoreSettings } from '../primitives/redis-store.js';
+import { RedisStore } from '../primitives/redis-store.js';
 import { type Bid, TurnPlace, Watch } from '../primitives/turns/place.js';
 import type { Call } from '../redis/call.js';
 import { RedisKey } from '../redis/redis-key.js';
@@ -193,15 +193,9 @@ class RedisFlight implements FlightSource {
 
 /** A Redis store that keeps results as well as locks. */
 export class RedisFlightStore extends RedisStore implements FlightStore {
-  readonly #transport: RedisTransport;
   readonly #outages = new Map<string, RedisUnavailableError>();
 
-  constructor(transport: RedisTransport, settings: RedisStoreSettings) {
-    super(transport, settings);
-    this.#transport = transport;
-  }
-
   flight(name: string): FlightSource {
-    return new RedisFlight(this.#transport, this.#transport.keyOf(name), this.#outages);
+    return new RedisFlight(this.transport, this.transport.keyOf(name), this.#outages);
   }
 }

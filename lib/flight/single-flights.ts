@@ -1,5 +1,6 @@
 import { checkName, resolveOptions } from '../config/call-options.js';
-import { ignoreAbort, rejectOnAbort } from '../core/base/abort.js';
+import { newRequest } from '../core/acquire.js';
+import { onAbort } from '../core/base/abort.js';
 import { quote } from '../core/base/text.js';
 import { Busy } from '../core/contract/busy.js';
 import {
@@ -9,8 +10,8 @@ import {
   LockConflictError,
   type RedisUnavailableError,
 } from '../core/contract/errors.js';
-import { channels, eventKindOf, publish, tracing } from '../core/contract/events.js';
-import { currentScope, holdsOn } from '../core/reentry/scope.js';
+import { channels, describeLock, publish } from '../core/contract/events.js';
+import { holdsOn } from '../core/reentry/scope.js';
 import type { Coordinator } from '../core/session/coordinator.js';
 import { yieldIfImmediate } from '../core/waiting/waiter.js';
 import { Caller, LOAD } from './caller.js';
@@ -47,9 +48,7 @@ export class SingleFlights {
     if (typeof loader !== 'function')
       throw new ConfigError('The function that loads comes before the options.', { lockName: name });
     const options = resolveOptions(given, this.coordinator.settings.waitTime, name);
-    const since = this.coordinator.clock.now();
-    const request = { options, since, deadline: since + options.waitTime, scope: currentScope(), manual: false };
-    tracing.traces?.note(request);
+    const request = newRequest(this.coordinator.clock, options, { manual: false });
     const serving = this.serve(new Caller(name, loader, given, request, currentName));
     return options.signal ? untilAborted(serving, options.signal) : serving;
   }
@@ -159,16 +158,15 @@ export class SingleFlights {
 
   private describeWait({ name, request }: Caller) {
     const { connection, clock } = this.coordinator;
-    const { label } = request.options;
-    return { name, ...eventKindOf(LOAD), connection, label, waitTime: clock.now() - request.since };
+    const waitTime = clock.now() - request.since;
+    return { ...describeLock({ name, ...LOAD }, connection, request.options.label), waitTime };
   }
 }
 
 /** The work goes on after an abort, since other callers may be sharing it. */
 function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
-    const watcher = { reject };
-    rejectOnAbort(signal, watcher);
-    void work.then(resolve, reject).then(() => ignoreAbort(signal, watcher));
+    const stopListening = onAbort(signal, reject);
+    void work.then(resolve, reject).then(stopListening);
   });
 }

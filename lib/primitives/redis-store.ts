@@ -15,7 +15,7 @@ import { readLock, writeLock } from './read-write/lock.js';
 import { type LockProtocol, RedisLock } from './redis-lock.js';
 import { RedisSemaphore } from './semaphore/semaphore.js';
 
-export interface RedisStoreSettings {
+interface RedisStoreSettings {
   readonly keyPrefix: string;
   readonly fairLockWaitTimeout: number;
   readonly counterTtl: number | undefined;
@@ -29,7 +29,7 @@ export class RedisStore implements Store {
   private readonly counterTtl: number;
 
   constructor(
-    private readonly transport: RedisTransport,
+    protected readonly transport: RedisTransport,
     { keyPrefix, fairLockWaitTimeout, counterTtl = 0 }: RedisStoreSettings,
   ) {
     this.presence = new RedisPresence(transport, keyPrefix);

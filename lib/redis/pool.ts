@@ -10,7 +10,7 @@ import type { Topology } from './topology.js';
 interface PoolOptions {
   /** `scripts` unless given. */
   readonly purpose?: Purpose;
-  onOpen?(redis: Redis, master: string): void;
+  onOpen?(redis: Redis): void;
   onEnd?(master: string): void;
 }
 
@@ -57,7 +57,7 @@ export class Pool {
   private async open(master: string, signal: AbortSignal): Promise<Dialled> {
     if (this.closed) throw new Failure('unreachable', 'the client has shut down');
     const dialled = await this.topology.connect(master, this.options.purpose ?? 'scripts', signal);
-    this.options.onOpen?.(dialled.redis, master);
+    this.options.onOpen?.(dialled.redis);
     return dialled;
   }
 

@@ -28,7 +28,7 @@ export function ignoreAbort(signal: AbortSignal, watcher: Abortable): void {
   signal.removeEventListener('abort', rejectAll);
 }
 
-/** The same for a plain listener, on a signal that has not aborted yet. Returns a way to stop listening. */
+/** The same for a plain listener, which an earlier abort does not call. Returns a way to stop listening. */
 export function onAbort(signal: AbortSignal, listener: (reason: unknown) => void): () => void {
   const watcher = { reject: listener };
   rejectOnAbort(signal, watcher);

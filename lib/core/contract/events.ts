@@ -92,14 +92,6 @@ export const channels: { readonly [Type in keyof LockEvents]: Channel<LockEvents
 };
 
 /**
- * Listeners may switch over the kinds, so a feature's hold shows as one of them, with a mark.
- * @internal
- */
-export function eventKindOf(ref: { readonly kind: HoldKind; readonly namespace?: Namespace }): Pick<LockEvent, 'kind'> {
-  return { kind: ref.kind, ...ref.namespace?.mark };
-}
-
-/**
  * The fields that every event about a lock has. A list passes its own `name`.
  * @internal
  */
@@ -109,7 +101,8 @@ export function describeLock(
   label: string | undefined,
   name = ref.name,
 ): LockEvent {
-  return { name, ...eventKindOf(ref), connection, label };
+  // Listeners may switch over the kinds, so a feature's hold shows as one of them, with a mark.
+  return { name, kind: ref.kind, ...ref.namespace?.mark, connection, label };
 }
 
 /** The events that a call publishes about itself. The rest come from work that callers share. */
