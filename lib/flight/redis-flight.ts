@@ -46,7 +46,7 @@ class LoadPlace extends TurnPlace {
 class RedisLoadClaim extends RedisHoldClaim implements LoadClaim {
   pause = 0;
   isOvertaken = false;
-  /** Of the attempt that is under way. */
+  /** The query and the bid of the attempt that is under way. */
   private query!: Query;
   private bid!: Bid;
   private found: StoredResult | undefined;

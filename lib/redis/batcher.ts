@@ -135,7 +135,7 @@ export class Batcher implements Outcomes {
   }
 
   private async lookUp(): Promise<void> {
-    // It is timed and takes many turns, so it must not begin halfway through a turn that may be long.
+    // It is timed and takes many passes of the event loop, so it must not begin halfway through one that may be long.
     await new Promise((resolve) => setImmediate(resolve));
     await within(this.settings.responseTimeout, this.topology.refresh());
   }
@@ -145,7 +145,7 @@ export class Batcher implements Outcomes {
     this.topology.refresh().catch(() => undefined);
     // On a cluster the server is still the master of other slots, and the new map leads away from it.
     if (failure.kind !== 'misrouted' || master === undefined || this.topology.isCluster) return;
-    // Left to the next turn, so that answers which have already arrived are read first.
+    // Left to the event loop's next pass, so that answers which have already arrived are read first.
     const stale = this.routes.pools.map((pool) => pool.current(master));
     const endAll = () => stale.forEach((connection) => connection?.end(new Failure('dropped', failure.message)));
     runBlank(() => setImmediate(endAll));

@@ -22,7 +22,7 @@ export class Capabilities {
   /** Unknown until a `WAIT` has been answered or refused. */
   canWait: boolean | undefined;
   allowsUndeclaredKeys = false;
-  /** Of those that can stand in for a script. */
+  /** Commands that can stand in for a script, and that this server has refused. */
   readonly refusedCommands = new Set<string>();
   /** Runs the probe for shards again. */
   probeAgain: (() => void) | undefined;

@@ -24,7 +24,7 @@ export interface Outcomes {
 
 /**
  * The calls for one connection to one master. A call that finds it open and idle leaves at once. Others gather until
- * the end of the event loop's turn, and leave in batches.
+ * the end of the event loop's pass, and leave in batches.
  */
 export class Lane {
   /**
@@ -52,7 +52,7 @@ export class Lane {
 
   submit(call: Call): void {
     const backlog = this.backlogs[call.priority];
-    // Connecting is timed and takes many turns, so it must not begin halfway through a turn that may be long.
+    // Connecting is timed and takes many passes of the event loop, so it must not begin in one that may be long.
     if (this.inFlight === 0 && this.queued === 0 && this.pool.current(this.master)?.isOpen) {
       backlog.takeRoom(call);
       this.dispatch([call]);

@@ -187,10 +187,10 @@ function runAlone(operation: Named): string {
 }
 
 /**
- * KEYS holds each operation's keys in turn, and ARGV[2] each one's name and arguments, as strings. That is one JSON
+ * KEYS holds each operation's keys in order, and ARGV[2] each one's name and arguments, as strings. That is one JSON
  * list because ioredis spends longer on an argument than Redis does on decoding it.
  */
-function runInTurn(operations: readonly Named[]): string {
+function runBatch(operations: readonly Named[]): string {
   const key = (i: number) => `KEYS[k + ${i}]`;
   const arg = (i: number) => `values[a + ${i + 1}]`;
   const branches = operations.map((operation) => {
@@ -231,7 +231,7 @@ export function defineScript<Name extends string>(
     name,
   }));
   const all = `${PRELUDE}\n${helpers}`;
-  const script = assemble(all, named, runInTurn(named));
+  const script = assemble(all, named, runBatch(named));
   const alone = (operation: Named) =>
     assemble(all, [{ ...operation, shortcut: undefined }], runAlone(operation), shortcutOf(operation, all));
   const operations = named.map((operation) => [operation.name, { ...operation, script, loneScript: alone(operation) }]);

@@ -23,7 +23,7 @@ class Sentinels {
     this.all = configured;
   }
 
-  /** Asks each in turn for the others, until one answers. */
+  /** Asks one after another for the others, until one answers. */
   async discover(options: RedisOptions, signal: AbortSignal): Promise<void> {
     const { sentinelUsername: username, sentinelPassword: password, sentinelTLS: tls, family } = options;
     const connection = { username, password, tls, family, connectTimeout: this.dialler.timeout };
