@@ -279,6 +279,19 @@ export function fairnessContract(it) {
       });
     }
 
+    for (const kind of ['plain', 'fair', 'read', 'write']) {
+      it(`P8: makes a ${kind} try busy at once if it is kept`, async (world) => {
+        for (const key of ['turn', 'turn_kept'])
+          await world.redis.set(`redisson_${key}:{${world.name}}`, 'other:1', 'PX', 20_000);
+        const proxy = world.proxy();
+        const locks = await world.service({ proxy, checkLockSyncedSlaves: false });
+        await locks.withLock(`${world.name}-warm`, () => undefined, { kind });
+        const before = proxy.requests;
+        expect(await locks.tryLock(world.name, { kind })).toBeNull();
+        expect(proxy.requests - before).toBeLessThan(10);
+      });
+    }
+
     it('for readers keeps later ones out for a writer who comes meanwhile', async (world) => {
       await world.redis.set(`redisson_turn:{${world.name}}`, 'readers', 'PX', 20_000);
       const [writer, reader] = await times(2, () => world.service());

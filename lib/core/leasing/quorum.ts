@@ -156,6 +156,8 @@ class QuorumClaim implements HoldClaim {
 
   async release(keepFor: number): Promise<Released> {
     const releases = this.members.map((member) => member.release(keepFor));
+    // A majority ends the call, and a shutdown must still let the others' releases leave.
+    releases.forEach((release, i) => this.works[i].track(release));
     return (await decide(releases, ({ held }) => held))?.[0] ?? { held: false, listeners: 0 };
   }
 

@@ -35,16 +35,15 @@ class ReadClaim extends RedisHoldClaim {
   }
 }
 
-function sawOnlyDeadReaders(outcome: Outcome): boolean {
-  return outcome.is === 'refused' && outcome.holder === undefined && outcome.retryIn !== undefined;
-}
-
 class WriteClaim extends ReadClaim {
+  private sawOnlyDeadReaders = false;
+
   /** One call removes only so many dead readers. Busy must mean that a live one was seen, so this asks until it knows. */
   override attempt(lease: number, willWait: boolean, isLastTry?: boolean): Promise<Outcome> {
+    this.sawOnlyDeadReaders = false;
     return super
       .attempt(lease, willWait, isLastTry)
-      .then((outcome) => (sawOnlyDeadReaders(outcome) ? this.attempt(lease, willWait, isLastTry) : outcome));
+      .then((outcome) => (this.sawOnlyDeadReaders ? this.attempt(lease, willWait, isLastTry) : outcome));
   }
 
   downgrade(): Promise<boolean> {
@@ -58,6 +57,11 @@ class WriteClaim extends ReadClaim {
 
   protected override get waitsInRedis(): boolean {
     return true;
+  }
+
+  protected override refused(reply: [number, string?]): Outcome {
+    this.sawOnlyDeadReaders = reply.length === 1 && reply[0] === 0;
+    return super.refused(reply);
   }
 
   protected override acquire(lease: number, bid: Bid): Call {

@@ -241,6 +241,12 @@ describe('a wait for a red lock', () => {
 });
 
 describe('a red lock that is held', () => {
+  it('P6: keeps each client open until its own server has answered the release', async () => {
+    const { send, works } = await heldRedLock();
+    await send('release', released(), SILENT, released());
+    expect(works.map(hasWork)).toEqual([false, true, false]);
+  });
+
   it('P2: is renewed only by a majority, and is gone only if a majority cannot have it', async () => {
     const { send, latest } = await heldRedLock();
     const down = outage();
