@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers';
-import type { Redis } from 'ioredis';
+import { Command, type Redis } from 'ioredis';
 import { runBlank } from '../core/base/blank-context.js';
 import { Alarm, now } from '../core/base/clock.js';
 import { Capabilities } from './capabilities.js';
@@ -12,6 +12,8 @@ const IDLE = 1000;
 /** What the system's buffers hold of a request goes on leaving unseen. It is taken to be this much, at 2 Mbit/s. */
 const MOST_BUFFERED = 4 * 1024 * 1024;
 const BYTES_PER_MS = 250;
+
+const AS_TEXT = { replyEncoding: 'utf8' } as const;
 
 /** One socket's life. It ends at the first sign of trouble, failing whatever is in flight. */
 export class Connection {
@@ -77,7 +79,10 @@ export class Connection {
     onReply: (reply: unknown) => void,
     onFailure: (failure: Failure) => void,
   ): void {
-    (this.redis as Redis).call(name, args).then(
+    // Given to the constructor, the arguments would be flattened and converted, which is slow and which text does not need.
+    const command = new Command(name, [], AS_TEXT);
+    command.args = args;
+    ((this.redis as Redis).sendCommand(command) as Promise<unknown>).then(
       (reply) => onReply(this.onAnswer(reply)),
       (error: unknown) => onFailure(this.noteError(error)),
     );
