@@ -1,5 +1,6 @@
 import type { WaitGroup } from '../base/wait-group.js';
 import type { Claim, ClaimSource, Place } from '../contract/claim.js';
+import { isFromThisProcess } from '../contract/holder-id.js';
 import { canHandOff, type Namespace, type WaitKind } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
 import type { Grant } from '../leasing/lease.js';
@@ -41,8 +42,8 @@ export class QueuedWaiter<C extends Claim> extends Waiter<Grant<C>> {
   isCounted = false;
   /** Since when its grants have come too late for its lease. */
   lateSince: number | undefined;
-  /** Why its last grant is being given back, while that lasts. */
-  handingBack: 'late' | 'no-replica' | undefined;
+  /** Why a grant was given back, for as long as that grant could be what refuses it. */
+  handedBack: 'late' | 'no-replica' | undefined;
   private ownClaim: C | undefined;
 
   constructor(
@@ -71,6 +72,11 @@ export class QueuedWaiter<C extends Claim> extends Waiter<Grant<C>> {
   /** Kept from one attempt to the next, since it may hold a place in Redis's queue. */
   get claim(): C {
     return (this.ownClaim ??= this.ref.source.newClaim(this.queue.place));
+  }
+
+  noteRefusal(holder: string | undefined): void {
+    this.lateSince = undefined;
+    if (holder !== undefined && !isFromThisProcess(holder)) this.handedBack = undefined;
   }
 
   /** Makes the claim, if there is one, the caller's to hold or abandon. */

@@ -122,7 +122,7 @@ export class WaitList<C extends Claim> extends LinkedList<QueuedWaiter<C>> {
     if (!verdict) return false;
     if (!(verdict instanceof Busy)) waiter.reject(verdict);
     // The holder that it saw may be its own grant.
-    else if (waiter.handingBack) waiter.reject(handedBack(this.name, waiter.handingBack));
+    else if (waiter.handedBack) waiter.reject(handedBack(this.name, waiter.handedBack));
     else waiter.resolve(verdict);
     return true;
   }

@@ -120,7 +120,7 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
   leave(waiter: QueuedWaiter<C>): void {
     this.waiters.delete(waiter);
     this.unanswered?.delete(waiter);
-    if (!waiter.isAsking) void this.abandon(waiter);
+    if (!waiter.isAsking) this.abandon(waiter);
     this.advance();
   }
 
@@ -216,7 +216,8 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
     if (this.isAdvancing) return;
     this.isAdvancing = true;
     this.wakeAt(this.waiters.dismissOutlasted());
-    this.machine.advance(this.host.clock.now());
+    // With nobody waiting, nothing depends on the time, and reading it is a large part of a lone call's cost.
+    this.machine.advance(this.hasWaiters ? this.host.clock.now() : 0);
     this.isAdvancing = false;
   }
 
@@ -256,9 +257,9 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
     if (outcome.is === 'granted') this.admit(waiter, outcome.token, sentAt);
     else if (outcome.is === 'outage') this.awaitRecovery(waiter);
     else if (outcome.is === 'handed-back') this.handBack(waiter, outcome.why, sentAt);
-    else waiter.lateSince = undefined;
+    else waiter.noteRefusal(outcome.is === 'refused' ? outcome.holder : undefined);
 
-    if (waiter.settled) void this.abandon(waiter);
+    if (waiter.settled) this.abandon(waiter);
     else waiters.keepWaiting(waiter);
     waiters.dismissOverdue();
     if (this.unanswered && !waiters.isInOutage) for (const each of this.unanswered) this.attempt(each, false);
@@ -276,16 +277,14 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
   }
 
   private handBack(waiter: QueuedWaiter<C>, why: 'late' | 'no-replica', sentAt: number): void {
-    const end = () => (waiter.handingBack = undefined);
-    waiter.handingBack = why;
-    this.abandon(waiter)?.then(end, end);
+    waiter.handedBack = why;
+    this.abandon(waiter);
     if (why === 'late' && !waiter.settled) this.waiters.noteLateGrant(waiter, sentAt);
   }
 
-  private abandon(waiter: QueuedWaiter<C>): Promise<void> | undefined {
-    const abandoning = waiter.takeClaim()?.abandon();
-    if (abandoning) this.workOf(waiter).track(abandoning);
-    return abandoning;
+  private abandon(waiter: QueuedWaiter<C>): void {
+    const claim = waiter.takeClaim();
+    if (claim) this.workOf(waiter).track(claim.abandon());
   }
 
   /** The connection's one back-off serves all names, where a timer for each would swamp the process. */

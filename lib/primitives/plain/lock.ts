@@ -28,8 +28,15 @@ export class PlainClaim extends RedisHoldClaim {
   }
 }
 
+/** A client has one queue for a name's plain and fenced callers, so its own id will do, and costs nothing to build. */
+class MutexPlace extends TurnPlace {
+  override get id(): string {
+    return this.redisKey.transport.clientId;
+  }
+}
+
 export const plainLock: LockProtocol = {
-  newPlace: (redisKey, callers) => new TurnPlace(redisKey, callers),
+  newPlace: (redisKey, callers) => new MutexPlace(redisKey, callers),
   newClaim: (redisKey, place) => new PlainClaim(redisKey, place),
   evict: ({ transport, name, key }, [holder]) => transport.call(plain.evict, name, [key], [holder]),
 };

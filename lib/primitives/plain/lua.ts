@@ -1,6 +1,7 @@
 import { heartbeatsKey, markerKey, queueDeadlinesKey } from '../../redis/keys.js';
 import { type Definition, defineScript } from '../../redis/script.js';
 import { STRING_LOCK_HELPERS } from '../string-lock.js';
+import { TURN_KEYS } from '../turns/keys.js';
 import { TURN_HELPERS, withMutexTurns } from '../turns/lock-lua.js';
 import { BID } from '../turns/lua.js';
 
@@ -89,7 +90,8 @@ export const plain = defineScript(MUTEX_HELPERS, {
     // Nobody else wants it, or this place has been called. A lease under a second has the next waiter told, further on.
     shortcut: `
       local is_called = intent == 'stay' and tonumber(lease) >= 1000 and try('get', turn) == place
-      local in_the_way = is_called and try('exists', lock, marker, kept) or try('exists', lock, marker, waiting, turn)
+      local in_the_way = is_called and try('exists', lock, marker, '${TURN_KEYS.kept('')}' .. tag)
+        or try('exists', lock, marker, waiting, turn)
       if in_the_way == 0 and try('hset', lock, holder_id, '1') == 1 then
         call('pexpire', lock, lease)
         if is_called then call('del', turn) end

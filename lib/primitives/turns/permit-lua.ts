@@ -3,7 +3,7 @@ import { lookoutKey } from './keys.js';
 import { QUEUE_HELPERS, withTurns } from './lua.js';
 
 /** The replies of a grant whose place has gone to the back of the queue, for its other callers. */
-export const REJOINED = -1;
+const REJOINED = -1;
 export const REJOINED_AS_LOOKOUT = -2;
 
 /** Tells the lookout that the release which it hears next has called the next in turn itself. */
