@@ -3,8 +3,8 @@ import type { ScriptReach } from './capabilities.js';
 import { tagOf } from './keys.js';
 import type { Publishing, Script } from './script.js';
 
-/** Small enough to hold Redis for well under a millisecond, and to keep Redis and Node busy at once. */
-const CALLS_PER_BATCH = 64;
+/** Small enough to hold Redis for under a millisecond, and to keep Redis and Node busy at once. */
+const CALLS_PER_BATCH = 128;
 const BYTES_PER_BATCH = 512 * 1024;
 /** A larger result goes by itself, which spares it the batch's JSON. */
 const LARGEST_BATCHED = 64 * 1024;

@@ -79,10 +79,11 @@ const PRELUDE = `
 local call, try = redis.call, redis.pcall
 
 -- Returns how many clients heard. Being refused pub/sub must not fail a release.
+local publishing, tonumber = ARGV[1], tonumber
 local function publish(channel, message)
-  local plain = ARGV[1] ~= 'sharded' and try('publish', channel, message)
-  local sharded = ARGV[1] ~= 'plain' and try('spublish', channel, message)
-  return math.max(tonumber(plain) or 0, tonumber(sharded) or 0)
+  local plain = publishing ~= 'sharded' and tonumber(try('publish', channel, message)) or 0
+  local sharded = publishing ~= 'plain' and tonumber(try('spublish', channel, message)) or 0
+  return plain > sharded and plain or sharded
 end
 
 -- Read once for each script call, which takes no time to speak of.
