@@ -50,8 +50,7 @@ local function current_turn(t, caller)
   if not place or place == caller then return place end
   call('set', t.turn, place, 'px', summon(t, place, score))
   -- The place that was called may never come.
-  if behind then notify(t, behind, 'next') end
-  t.is_watched = behind
+  if behind and not t.is_watched then notify(t, behind, 'next') end
   return place
 end
 
@@ -89,11 +88,12 @@ end
 -- race, or with a list if somebody has been called: { ms until worth asking } if the releaser has queued, or else { }.
 local function call_next(t, heard, place, turn_time)
   local racers = outsiders(t.channel, heard)
-  t.has_outsiders = racers > 0
+  -- A releaser that queues again watches over the turn itself, which spares waking another process.
+  t.has_outsiders, t.is_watched = racers > 0, place ~= ''
   local whose = current_turn(t, place)
   if not whose or whose == place then return racers end
   if place == '' then return {} end
-  return { join_behind(t, whose, place, 'join', turn_time, t.is_watched and -1 or call('pttl', t.turn)) }
+  return { join_behind(t, whose, place, 'join', turn_time, call('pttl', t.turn)) }
 end
 `;
 
