@@ -252,6 +252,14 @@ export function ticketsContract(it, { network }) {
       await world.untilNothingRemains();
     });
 
+    it('P5: reports no loss if a lost reply outlasts the time that it parked the lock for', async (world) => {
+      const proxy = world.proxy();
+      const locks = await world.service({ proxy });
+      const handle = await locks.lock(world.name);
+      void proxy.dropReplyTo('park');
+      await expect(locks.detach(handle, 1)).rejects.toThrow('was released, not detached');
+    });
+
     it('gives the lock back if Redis parked it and could not say so', async (world) => {
       const proxy = world.proxy();
       const locks = await world.service({ proxy });

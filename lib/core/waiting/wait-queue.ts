@@ -176,7 +176,7 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
     let next = this.waiters.first;
     for (; next && count > 0; next = next.behind) {
       if (next.isAsking) continue;
-      this.attempt(next, this.hasOverdue);
+      this.attempt(next, true);
       count--;
     }
     return next !== undefined;
@@ -223,7 +223,8 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
 
   // One attempt.
 
-  private attempt(waiter: QueuedWaiter<C>, isLastTry: boolean): void {
+  /** With `isForQueue` it stands for all the callers, and may use their turn. Otherwise the caller asks for itself. */
+  private attempt(waiter: QueuedWaiter<C>, isForQueue: boolean): void {
     const { clock, settings } = this.host;
     const { arrivals } = this.waiters;
     const lease = leaseToAskFor(waiter.ref.kind, waiter.request.options, settings);
@@ -233,7 +234,9 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
     this.workOf(waiter).begin();
     this.unanswered?.delete(waiter);
     this.stopAwaitingRecovery();
-    waiter.claim.attempt(lease, askedAt < waiter.deadline, isLastTry).then(
+    // A message can come after the deadline, and before its timer.
+    const willWait = askedAt < waiter.deadline;
+    waiter.claim.attempt(lease, willWait, isForQueue && (!willWait || this.hasOverdue)).then(
       (outcome) => this.conclude(waiter, outcome, askedAt, lease, arrivals),
       (error: unknown) => {
         waiter.reject(error);

@@ -75,9 +75,13 @@ export class RedisParking implements Parking {
 
   constructor(private readonly parked: Parked) {}
 
-  park(claim: HoldClaim, lease: number, label = ''): Promise<ParkedOutcome | undefined> {
+  async park(claim: HoldClaim, lease: number, label = ''): Promise<ParkedOutcome | undefined> {
     // Redis's JSON decoder refuses a lone surrogate, and would fail the whole batch.
-    return this.grantOf(send(parking.park, this.parked, idOf(claim), [], [lease, label.toWellFormed()]));
+    const call = send(parking.park, this.parked, idOf(claim), [], [lease, label.toWellFormed()]);
+    const outcome = await this.grantOf(call);
+    // An unanswered copy may have parked it for a lease that is over by now. That is a late answer, and no loss.
+    const mayHaveExpired = call.inDoubt && now() - (call.sentAt as number) >= lease;
+    return outcome ?? (mayHaveExpired ? { is: 'granted', sentAt: call.sentAt } : undefined);
   }
 
   async giveBack(claim: HoldClaim): Promise<void> {

@@ -52,8 +52,8 @@ export const WAITING_BUGS = [
   {
     name: 'a grant that comes after an abort is kept',
     file: 'core/waiting/wait-queue.js',
-    find: 'waiter.takeClaim()?.abandon()',
-    replace: 'void waiter.takeClaim()',
+    find: 'this.workOf(waiter).track(claim.abandon())',
+    replace: 'void claim',
     focus: {
       ...BUSY,
       ...packetsMeet('late request'),
