@@ -53,7 +53,7 @@ export abstract class RedisClaim implements Claim {
   /** An acquire may have run unanswered, or may yet. */
   private inDoubt = false;
   /** The writing of the marker, while that lasts. */
-  private marking: Promise<void> | undefined;
+  protected marking: Promise<void> | undefined;
   private leftTraces = false;
   private isUndoing = false;
 
@@ -219,6 +219,8 @@ export abstract class RedisHoldClaim extends RedisClaim implements HoldClaim {
     const keepUntil = keepFor > 0 ? now() + keepFor : undefined;
     return call.reply.then(
       (reply) => {
+        // Until the marker is there, a late acquire can still come after the release.
+        if (this.marking) this.undoEventually();
         const released = releasedBy(call, reply);
         this.place?.released(released, Array.isArray(reply));
         return released;

@@ -4,7 +4,7 @@ import type { Log } from '../base/log.js';
 import { messageOf, quote } from '../base/text.js';
 import type { WaitGroup } from '../base/wait-group.js';
 import type { Claim, HoldClaim, Released } from '../contract/claim.js';
-import { LockLostError } from '../contract/errors.js';
+import { ClientClosedError, LockLostError } from '../contract/errors.js';
 import { describeLock, publish } from '../contract/events.js';
 import { canHandOff, type HoldKind, leaseOf, leaseToAskFor, type Namespace } from '../contract/kinds.js';
 import type { LockRequest } from '../contract/request.js';
@@ -50,7 +50,6 @@ export interface LeaseHost {
   readonly leases: LeaseIndex<Lease>;
   /** Shutdown waits for what is counted here. */
   readonly work: WaitGroup;
-  readonly closed: boolean;
 }
 
 /** The lock that a lease is on. */
@@ -204,7 +203,7 @@ export class Lease implements Watched {
     const keepFor = this.keepFor();
     if (lost) {
       // A late renewal may have left the key a whole lease to live.
-      if (!host.closed) this.work.track(grant.claim.release(keepFor));
+      if (!(lost.cause instanceof ClientClosedError)) this.work.track(grant.claim.release(keepFor));
       return Promise.resolve(lost);
     }
 

@@ -66,6 +66,8 @@ export function noLockLiesIdle(run, fail) {
       for (const call of ledger.calls) {
         const [resource] = call.resources;
         if (!call.isWaiting || ['latch', 'resume'].includes(call.kind) || resource.mayBeShort) continue;
+        // No term begins once closing has.
+        if (call.kind === 'leader' && call.process.closingSince !== undefined) continue;
         if (['semaphore', 'expirable'].includes(call.kind) && servers[0].wipedAt >= 0) continue;
         if (hasReasonToWait(call, ledger)) excusedAt.set(call, world.now);
 

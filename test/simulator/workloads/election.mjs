@@ -18,8 +18,7 @@ export function election({ plan, ledger, locks, resources: { leader } }) {
       ledger.exit(hold);
       // After a failure it stays out for a time of the library's choosing.
       if (fails) throw new PlannedError('the leader failed');
-      // No term begins once closing has.
-      call.isWaiting = isStanding && call.process.closingSince === undefined;
+      call.isWaiting = isStanding;
     };
     const standing = locks.elect('leader', term, options);
     await sleep(options.watchdogTimeout === LONG_TERM_LEASE ? random.between(5000, 9000) : random.spread(20, 4000));

@@ -396,3 +396,14 @@ describe("another's turn", () => {
     expect(await claiming().attempt(TURN)).toEqual({ is: 'not-our-turn', retryIn: 250 });
   });
 });
+
+describe('a release that overtakes the marker of an unanswered acquire', () => {
+  it('P5: is repeated once the marker is there', async () => {
+    const { attempt, release, end, history } = claiming();
+    await attempt(0, IN_DOUBT);
+    await release(-1);
+    expect(history()).toBe('acquire retire! release');
+    await end('retire', 1);
+    expect(history()).toBe('acquire retire! release release!');
+  });
+});

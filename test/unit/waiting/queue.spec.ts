@@ -1,5 +1,5 @@
 import { virtualTest as it } from '../../support/virtual-time.mjs';
-import { blockEventLoop, failureOf, until } from '../../support/wait.mjs';
+import { blockEventLoop, elapse, failureOf, until } from '../../support/wait.mjs';
 import { refused, scriptedClaim, UNCONFIRMED } from '../claims.js';
 import { newCore, optionsOf } from '../core.js';
 
@@ -33,5 +33,17 @@ describe('a wait queue', () => {
     await waiter.attempts[0].answer(UNCONFIRMED);
     await (await until(() => waiter.attempts[1])).answer(refused());
     expect(await failure).toMatchObject({ code: 'REDIS_UNAVAILABLE' });
+  });
+});
+
+describe('a hold that was lost to its maxHoldTime', () => {
+  it('P6: is released when its body ends, though its client is closing by then', async () => {
+    const core = newCore({ shutdownTimeout: 5000 });
+    const [lost, other] = [await core.lock('a', { maxHoldTime: 50 }), await core.lock('b')];
+    const closing = core.coordinator.close();
+    await elapse(100);
+    await lost.end();
+    expect(core.isLocked('a')).toBe(false);
+    await Promise.all([other.end(), closing]);
   });
 });
