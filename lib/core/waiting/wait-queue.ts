@@ -35,6 +35,11 @@ const LINGER = 100;
 
 const LATE: Outcome = { is: 'handed-back', why: 'late' };
 
+/** A grant with only a moment left would be lost before its caller ran, where handing it back only costs another try. */
+function isTooLate(time: number, sentAt: number, lease: number, claim: Claim): boolean {
+  return time + Math.min(lease / 20, 50) >= usableUntil(sentAt, lease, claim);
+}
+
 /**
  * The wait loop: this client's callers for one name. It makes their attempts and owns the alarm, and its machine decides
  * when. Every event ends in `advance`.
@@ -250,7 +255,7 @@ export class WaitQueue<C extends Claim> implements Callers, Effects {
     const time = this.host.clock.now();
     const sentAt = (outcome.is === 'granted' && outcome.sentAt) || askedAt;
     if (outcome.is === 'granted' && waiter.settled) outcome = NOT_NEEDED;
-    else if (outcome.is === 'granted' && time >= usableUntil(sentAt, lease, waiter.claim)) outcome = LATE;
+    else if (outcome.is === 'granted' && isTooLate(time, sentAt, lease, waiter.claim)) outcome = LATE;
 
     this.isAdvancing = true;
     this.attemptsInFlight--;

@@ -1,6 +1,6 @@
 import { virtualTest as it } from '../../support/virtual-time.mjs';
 import { blockEventLoop, elapse, failureOf, until } from '../../support/wait.mjs';
-import { refused, scriptedClaim, UNCONFIRMED } from '../claims.js';
+import { granted, refused, scriptedClaim, UNCONFIRMED } from '../claims.js';
 import { newCore, optionsOf } from '../core.js';
 
 /** One caller whose attempts the test answers. */
@@ -45,5 +45,16 @@ describe('a hold that was lost to its maxHoldTime', () => {
     await lost.end();
     expect(core.isLocked('a')).toBe(false);
     await Promise.all([other.end(), closing]);
+  });
+});
+
+describe('a grant with only a moment of its lease left', () => {
+  it('P3: is handed back', async () => {
+    const waiter = waiting(Infinity);
+    // The lease of 30 s can be trusted for 29.
+    await elapse(28_990);
+    const failure = failureOf(waiter.outcome);
+    await waiter.attempts[0].answer(granted());
+    expect((await failure).message).toContain('was granted and handed back');
   });
 });
