@@ -2,7 +2,7 @@ import { settingsOf } from '../lib/config/settings.js';
 import { ConfigError } from '../lib/index.js';
 import { Failure } from '../lib/redis/failures.js';
 import { RedisTransport } from '../lib/redis/transport.js';
-import { startSingle } from './support/deployments.mjs';
+import { startCluster, startSingle } from './support/deployments.mjs';
 import { startFront } from './support/front.mjs';
 import { answers, ENVOY, oneNodeCluster, PROVIDERS, startProvider, TWEMPROXY, without } from './support/providers.mjs';
 import { failureOf, times, until } from './support/wait.mjs';
@@ -17,11 +17,15 @@ async function behind(world, ...rules) {
   return { address: front.url };
 }
 
-async function capabilitiesOf(world, options) {
+function capabilitiesOfMasters(world, options) {
   const transport = new RedisTransport(settingsOf(options), recorder);
   world.cleanups.push(() => transport.close());
-  return (await transport.onMasters(async ({ capabilities }) => capabilities))[0];
+  // The answer to this comes after those to every probe.
+  const ping = (redis) => redis.ping();
+  return transport.onMasters((connection) => connection.request(ping).then(() => connection.capabilities));
 }
+
+const capabilitiesOf = async (world, options) => (await capabilitiesOfMasters(world, options))[0];
 
 describe('which calls may share a script', () => {
   it('is any on one server, also with a narrow ACL, and the probe leaves nothing', async (world) => {
@@ -30,7 +34,7 @@ describe('which calls may share a script', () => {
     for (const login of [{}, { username: world.name, password: 'pw' }]) {
       const capabilities = await capabilitiesOf(world, { ...options, ...login, keyPrefix });
       expect(capabilities.scriptReach).toBe('any');
-      expect(capabilities.needsKeysDeclared).toBe(false);
+      expect(capabilities.declaring).toBe('none');
     }
     expect(await world.redis.keys(`*${keyPrefix}*`)).toEqual([]);
   });
@@ -40,7 +44,7 @@ describe('which calls may share a script', () => {
       const provider = await world.own(startProvider(PROVIDERS[name]()));
       const capabilities = await capabilitiesOf(world, await provider.options());
       expect(capabilities.scriptReach).toBe('key');
-      expect(capabilities.needsKeysDeclared).toBe(true);
+      expect(capabilities.declaring).toBe('all');
     });
   }
 
@@ -48,7 +52,25 @@ describe('which calls may share a script', () => {
     const provider = await world.own(startProvider(PROVIDERS.dragonfly()));
     const capabilities = await capabilitiesOf(world, await provider.options());
     expect(capabilities.scriptReach).toBe('any');
-    expect(capabilities.needsKeysDeclared).toBe(true);
+    expect(capabilities.declaring).toBe('all');
+  });
+
+  it('is those of one slot on a cluster, where one key stands for the helper keys', async (world) => {
+    const cluster = await world.own(startCluster());
+    for (const keyPrefix of ['', '{app}:']) {
+      const masters = await capabilitiesOfMasters(world, { ...(await cluster.options()), keyPrefix });
+      expect(masters.map(({ scriptReach, declaring }) => [scriptReach, declaring])).toEqual(
+        Array(3).fill(['slot', 'guard']),
+      );
+    }
+  });
+
+  it('is those of one slot on a cluster that refuses undeclared keys, where all are declared', async (world) => {
+    const { address } = await behind(world, oneNodeCluster(), ...PROVIDERS.dragonfly().rules);
+    const options = { clusterServersConfig: { nodeAddresses: [address] } };
+    expect((await capabilitiesOf(world, options)).declaring).toBe('all');
+    const lock = (await world.client(options, { options: () => ({}) })).getLock(world.name);
+    for (const round of [1, 2]) expect(await lock.withLock(() => round)).toBe(round);
   });
 
   it('is only those of one key behind a proxy whose hash keeps similar tags together', async (world) => {

@@ -71,6 +71,22 @@ describe('a cluster node that announces no host', () => {
   });
 });
 
+describe('a slot that is moving', () => {
+  for (const kind of ['plain', 'fenced', 'fair', 'write']) {
+    it(`has no script of a ${kind} lock stop part-way`, async (world) => {
+      const cluster = await world.own(startCluster());
+      const client = await world.client({ responseTimeout: 300, outageTimeout: 0 }, cluster);
+      const held = await new LockService(client).lock(world.name, { kind, holdAtLeast: 60_000 });
+      const holders = await cluster.redis.hgetall(world.name);
+      await beginMigration(world, cluster);
+
+      // Half of this release would delete the key, and could not write back what is left of the holdAtLeast.
+      await held.unlock();
+      expect(await cluster.redis.hgetall(world.name)).toEqual(holders);
+    });
+  }
+});
+
 describe("a cluster's database", () => {
   const inDatabase = async (world, cluster, database) =>
     connect(world, { clusterServersConfig: { ...(await cluster.options()).clusterServersConfig, database } });

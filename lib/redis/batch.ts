@@ -1,6 +1,6 @@
 import type { Call } from './call.js';
-import type { ScriptReach } from './capabilities.js';
-import { tagOf } from './keys.js';
+import type { Declaring, ScriptReach } from './capabilities.js';
+import { guardKey, tagOf } from './keys.js';
 import type { Publishing, Script } from './script.js';
 
 /** Small enough to hold Redis for under a millisecond, and to keep Redis and Node busy at once. */
@@ -47,6 +47,8 @@ export function scriptOf(batch: Batch): Script {
   return batch.length === 1 ? operation.loneScript : operation.script;
 }
 
+const hasHelperKeys = ({ operation }: Call): boolean => operation.helperKeys !== undefined;
+
 function helperKeysOf({ operation: { helperKeys = {} }, keys, args }: Call): string[] {
   const tag = tagOf(keys[0]);
   return Object.values(helperKeys).map((naming) => naming(tag, String(args[0])));
@@ -60,13 +62,14 @@ export function encode(
   batch: Batch,
   script: string,
   publishing: Publishing,
-  declaresHelperKeys: boolean,
+  declaring: Declaring,
   takesAnySize = false,
 ): string[] {
   const encoded = [script, ''];
   for (const { keys } of batch) for (const key of keys) encoded.push(key);
   // After the others, where the script does not look.
-  if (declaresHelperKeys) for (const call of batch) encoded.push(...helperKeysOf(call));
+  if (declaring === 'all') for (const call of batch) encoded.push(...helperKeysOf(call));
+  else if (declaring === 'guard' && batch.some(hasHelperKeys)) encoded.push(guardKey(tagOf(batch[0].keys[0])));
   encoded[1] = String(encoded.length - 2);
   encoded.push(publishing);
   if (batch.length === 1) {

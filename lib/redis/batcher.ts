@@ -96,7 +96,7 @@ export class Batcher implements Outcomes {
         this.submit(call);
       }
     } else if (kind === 'migrating' && this.topology instanceof ClusterTopology && !first.confirmation) {
-      this.topology.follow(encode(batch, scriptOf(batch).source, this.settings.publishing, true)).then(
+      this.topology.follow(encode(batch, scriptOf(batch).source, this.settings.publishing, 'all')).then(
         (reply) => this.answered(batch, undefined, [reply as Reply]),
         (error: Failure) => this.retryOrReject(first, error),
       );

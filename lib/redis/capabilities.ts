@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { systemClock } from '../core/base/clock.js';
 import { ClusterNodeFailure, Failure } from './failures.js';
+import { probeKey } from './keys.js';
 import { ask, fieldOf, type Replication, replicationOf } from './server.js';
 
 /** The chance that two shards pass for one node is 1 in 2 to this power. */
@@ -14,6 +15,14 @@ const PROBE_AGAIN_AFTER = 1000;
  * A proxy may shard by a hash of its own, so a shared slot counts only on a cluster.
  */
 export type ScriptReach = 'any' | 'slot' | 'key';
+
+/**
+ * Which helper keys a script call lists. A `guard` is one key that never exists. A cluster refuses such a call whole
+ * while its slot is moving, so no script runs with some of its keys on another node.
+ */
+export type Declaring = 'none' | 'guard' | 'all';
+
+const LEAST_DECLARING: Record<ScriptReach, Declaring> = { any: 'none', slot: 'guard', key: 'all' };
 
 /** What the server at the end of one connection can do. Whatever has not been learned has its safe value. */
 export class Capabilities {
@@ -29,9 +38,8 @@ export class Capabilities {
 
   constructor(public scriptReach: ScriptReach = 'key') {}
 
-  /** Whether a script must list every key that it uses. With several nodes that is how they are kept together. */
-  get needsKeysDeclared(): boolean {
-    return this.scriptReach !== 'any' || !this.allowsUndeclaredKeys;
+  get declaring(): Declaring {
+    return this.allowsUndeclaredKeys ? LEAST_DECLARING[this.scriptReach] : 'all';
   }
 
   /** To be called when a batch fails as a whole: a service can be given shards while it runs. */
@@ -73,13 +81,12 @@ export async function learnCapabilities(redis: Redis, needs: Needs): Promise<Cap
 }
 
 async function learnReach(redis: Redis, capabilities: Capabilities, keyPrefix: string): Promise<void> {
-  const [info, role, verdict, undeclared] = await Promise.all([
+  const [info, role, verdict] = await Promise.all([
     ask(redis.info('cluster')),
     ask(redis.role()),
     probeShards(redis, keyPrefix),
-    reachesUndeclaredKey(redis, keyPrefix),
+    probeUndeclaredKeys(redis, capabilities, randomKey(keyPrefix)),
   ]);
-  capabilities.allowsUndeclaredKeys = undeclared;
   if (fieldOf(info, 'cluster_enabled') === '1') throw new ClusterNodeFailure();
   const probe = () => {
     if (redis.status === 'ready') learnReach(redis, capabilities, keyPrefix).catch(() => undefined);
@@ -91,17 +98,16 @@ async function learnReach(redis: Redis, capabilities: Capabilities, keyPrefix: s
   if (verdict === 'one node' && !(isUnknown(info) && isUnknown(role))) capabilities.scriptReach = 'any';
 }
 
-function reachesUndeclaredKey(redis: Redis, keyPrefix: string): Promise<boolean> {
+/** `key` has a hash tag, and belongs on this server. */
+export async function probeUndeclaredKeys(redis: Redis, capabilities: Capabilities, key: string): Promise<void> {
   // A write, since a server may check only those. It changes nothing, as there is no such key.
-  return redis.eval("return redis.call('del', KEYS[1] .. ':helper')", 1, randomKey(keyPrefix)).then(
-    () => true,
-    () => false,
-  );
+  const [{ status }] = await Promise.allSettled([redis.eval("return redis.call('del', KEYS[1] .. ':helper')", 1, key)]);
+  capabilities.allowsUndeclaredKeys = status === 'fulfilled';
 }
 
 /** Long random tags, because a weak hash such as FNV gives short, similar ones to the same shard. */
 function randomKey(keyPrefix: string): string {
-  return `redisson_probe:{${randomUUID()}}:${keyPrefix}`;
+  return probeKey(`{${randomUUID()}}`, keyPrefix);
 }
 
 /**

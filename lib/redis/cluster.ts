@@ -1,10 +1,12 @@
 import { Cluster, type ClusterNode, type ClusterOptions, type Redis } from 'ioredis';
 import { runBlank } from '../core/base/blank-context.js';
+import { probeUndeclaredKeys } from './capabilities.js';
 import { authenticate, type Credentials } from './credentials.js';
 import { type Dialled, type Dialler, ONE_SOCKET, type Purpose } from './dial.js';
 import { Failure } from './failures.js';
+import { probeKey } from './keys.js';
 import { isHostName, namedTls } from './tls.js';
-import { type Endpoint, mapped, type Topology } from './topology.js';
+import { type Endpoint, keyOn, mapped, type Topology } from './topology.js';
 import { unref } from './unref.js';
 
 type SlotRange = [first: number, last: number, ...servers: [host?: string][]];
@@ -37,7 +39,11 @@ export class ClusterTopology implements Topology {
   async connect(master: string, purpose: Purpose, signal: AbortSignal): Promise<Dialled> {
     const node = this.cluster?.nodes().find(({ options }) => `${options.host}:${options.port}` === master);
     if (!node) throw new Failure('unreachable', `${master} has left the cluster`);
-    return this.dialler.dial(node.options, purpose, signal);
+    const dialled = await this.dialler.dial(node.options, purpose, signal);
+    const key = keyOn(master, this, (i) => probeKey(`{${i}}`, this.dialler.settings.keyPrefix));
+    // Not awaited: until it is answered, every key is declared.
+    if (purpose === 'scripts' && key) void probeUndeclaredKeys(dialled.redis, dialled.capabilities, key);
+    return dialled;
   }
 
   refresh(): Promise<void> {

@@ -1,9 +1,7 @@
 import type { Connection } from './connection.js';
 import type { Failure } from './failures.js';
-import { slotOf } from './keys.js';
-import type { Topology } from './topology.js';
-
-const SLOTS = 16_384;
+import { SLOTS } from './keys.js';
+import { keyOn, type Topology } from './topology.js';
 
 /** What a ping shows: that the server runs scripts, or also that it takes their writes. */
 export type PingDepth = 'scripts' | 'writes';
@@ -21,10 +19,7 @@ export function mastersOf(topology: Topology): Set<string | undefined> {
 
 /** Some servers refuse a script with no key. There is none if the prefix's hash tag leads to another master. */
 export function pingKeyOf(master: string, topology: Topology, keyPrefix: string): string | undefined {
-  const keyOf = (i: number) => `${keyPrefix}redisson_ping:${i}`;
-  const tries = slotOf(keyOf(0)) === slotOf(keyOf(1)) ? 1 : 8 * SLOTS;
-  for (let i = 0; i < tries; i++) if (topology.masterOf(slotOf(keyOf(i))) === master) return keyOf(i);
-  return undefined;
+  return keyOn(master, topology, (i) => `${keyPrefix}redisson_ping:${i}`);
 }
 
 export async function ping(connection: Connection, key: string | undefined, depth: PingDepth): Promise<void> {

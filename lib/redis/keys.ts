@@ -1,5 +1,7 @@
 import calculateSlot from 'cluster-key-slot';
 
+export const SLOTS = 16_384;
+
 /** The part of a helper key or channel that names its lock. This is Redisson's rule, and keeps them in one slot. */
 export function tagOf(key: string): string {
   return key.includes('{') ? key : `{${key}}`;
@@ -32,6 +34,8 @@ export const permitsKey = (tag: string) => `${tag}:timeout`;
 
 // Java reads none of these.
 export const markerKey = (tag: string, id: string) => `redisson_unlock_latch:${tag}:${id}`;
+export const guardKey = (tag: string) => markerKey(tag, '');
+export const probeKey = (tag: string, keyPrefix: string) => `redisson_probe:${tag}:${keyPrefix}`;
 export const labelKey = (tag: string, parkedId: string) => `redisson_label:${tag}:${parkedId}`;
 export const latchRoundKey = (tag: string) => markerKey(tag, 'round');
 export const processQueueKey = (tag: string) => `redisson_turns:${tag}`;

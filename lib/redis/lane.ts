@@ -154,7 +154,7 @@ export class Lane {
         batch,
         isCached ? sha : source,
         this.publishing,
-        connection.capabilities.needsKeysDeclared,
+        connection.capabilities.declaring,
         this.inFlight <= FEW_CALLS,
       ),
       (reply) => this.onReply(batch, reply),

@@ -1,6 +1,7 @@
 import type { RedisOptions } from 'ioredis';
 import { type Dialled, type Dialler, hangUp, type Purpose } from './dial.js';
 import { Failure } from './failures.js';
+import { SLOTS, slotOf } from './keys.js';
 
 /** Finds the master for a key. */
 export interface Topology {
@@ -12,6 +13,13 @@ export interface Topology {
   /** Looks again for where the masters are. */
   refresh(): Promise<void>;
   close(): void;
+}
+
+/** The first of these numbered keys that belongs on `master`, if any does. */
+export function keyOn(master: string, topology: Topology, keyOf: (i: number) => string): string | undefined {
+  const tries = slotOf(keyOf(0)) === slotOf(keyOf(1)) ? 1 : 8 * SLOTS;
+  for (let i = 0; i < tries; i++) if (topology.masterOf(slotOf(keyOf(i))) === master) return keyOf(i);
+  return undefined;
 }
 
 export interface Endpoint {
