@@ -47,7 +47,8 @@ export function scriptOf(batch: Batch): Script {
   return batch.length === 1 ? operation.loneScript : operation.script;
 }
 
-const hasHelperKeys = ({ operation }: Call): boolean => operation.helperKeys !== undefined;
+/** A renewal lists its own few keys, which exist, so that it can run while their slot is moving. */
+const takesGuard = ({ operation, priority }: Call): boolean => !!operation.helperKeys && priority !== 'renewal';
 
 function helperKeysOf({ operation: { helperKeys = {} }, keys, args }: Call): string[] {
   const tag = tagOf(keys[0]);
@@ -68,8 +69,8 @@ export function encode(
   const encoded = [script, ''];
   for (const { keys } of batch) for (const key of keys) encoded.push(key);
   // After the others, where the script does not look.
-  if (declaring === 'all') for (const call of batch) encoded.push(...helperKeysOf(call));
-  else if (declaring === 'guard' && batch.some(hasHelperKeys)) encoded.push(guardKey(tagOf(batch[0].keys[0])));
+  if (declaring === 'guard' && batch.some(takesGuard)) encoded.push(guardKey(tagOf(batch[0].keys[0])));
+  else if (declaring !== 'none') for (const call of batch) encoded.push(...helperKeysOf(call));
   encoded[1] = String(encoded.length - 2);
   encoded.push(publishing);
   if (batch.length === 1) {
