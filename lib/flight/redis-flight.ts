@@ -1,8 +1,8 @@
-import { type Callers, type Claim, NOT_NEEDED, type Outcome, type Place } from '../core/contract/claim.js';
+import { type Callers, NOT_NEEDED, type Outcome, type Place } from '../core/contract/claim.js';
 import type { RedisUnavailableError } from '../core/contract/errors.js';
 import { RedisHoldClaim } from '../primitives/redis-claim.js';
 import { RedisStore } from '../primitives/redis-store.js';
-import { type Bid, TurnPlace, Watch } from '../primitives/turns/place.js';
+import { type Bid, TurnPlace } from '../primitives/turns/place.js';
 import type { Call } from '../redis/call.js';
 import { RedisKey } from '../redis/redis-key.js';
 import type { Reply } from '../redis/script.js';
@@ -35,11 +35,8 @@ class LoadPlace extends TurnPlace {
     super.queue();
   }
 
-  protected override watchReleases(head: Claim): Watch {
-    return new Watch(
-      (wake) => head.watch(wake),
-      (text) => text === NEXT_IS_CALLED || this.callers.wake(0),
-    );
+  protected override onRelease(text?: string): void {
+    if (text !== NEXT_IS_CALLED) super.onRelease();
   }
 }
 

@@ -30,8 +30,7 @@ export class FairPlace extends TurnPlace {
   }
 
   override granted(): boolean {
-    this.isQueued = false;
-    this.idleSince = Infinity;
+    this.dequeue();
     return true;
   }
 

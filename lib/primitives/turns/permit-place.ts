@@ -34,8 +34,7 @@ export class PermitPlace extends TurnPlace {
 
   override granted(bid: Bid, reply: number): boolean {
     if (reply === 0) return super.granted(bid, reply);
-    this.isQueued = false;
-    this.idleSince = Infinity;
+    this.dequeue();
     this.needsReleases = reply === REJOINED_AS_LOOKOUT;
     this.queue();
     return true;

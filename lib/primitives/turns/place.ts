@@ -26,7 +26,7 @@ const LONGEST_TURN = 10_000;
 const LONGEST_IDLE = 3 * TURN_TIME;
 
 /** One subscription. The first thing that it hears is that it has begun. */
-export class Watch {
+class Watch {
   hasBegun = false;
   readonly stop: () => void;
 
@@ -45,7 +45,7 @@ export class TurnPlace implements Place {
   /** Every waiting process hears a release, so it is listened for only if the holder will not call the next in turn. */
   protected needsReleases = false;
   /** Since when every attempt has found the name free, and somebody else's to take. */
-  protected idleSince = Infinity;
+  private idleSince = Infinity;
   protected calls: Watch | undefined;
   protected releases: Watch | undefined;
   private readonly serial = nextSerial();
@@ -97,8 +97,7 @@ export class TurnPlace implements Place {
   /** Answers whether the callers behind must go on waiting for a turn. */
   granted([place]: Bid, _reply: number): boolean {
     if (place === '') return this.isQueued;
-    this.isQueued = this.needsReleases = false;
-    this.idleSince = Infinity;
+    this.dequeue();
     this.ignoreReleases();
     return false;
   }
@@ -119,8 +118,7 @@ export class TurnPlace implements Place {
   leave(): Promise<void> | undefined {
     this.ignoreReleases();
     if (!this.isQueued) return undefined;
-    this.isQueued = this.needsReleases = false;
-    this.idleSince = Infinity;
+    this.dequeue();
     return this.sendLeave().reply.then(() => {
       // The next caller's attempt may have overtaken this, and so lost its place.
       if (this.callers.count > 0) this.callers.wake(0);
@@ -150,6 +148,11 @@ export class TurnPlace implements Place {
     if (this.redisKey.transport.canListen) return;
     const { shortest, longest, shareOfWait } = POLLING;
     this.callers.wake(Math.min(Math.max((time - this.queuedAt) * shareOfWait, shortest), longest));
+  }
+
+  protected dequeue(): void {
+    this.isQueued = this.needsReleases = false;
+    this.idleSince = Infinity;
   }
 
   /** In these two, no `text` means that the subscription has begun, and a message may have been missed. */
