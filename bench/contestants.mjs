@@ -14,9 +14,12 @@ export function connect({ ports }, options = {}) {
   return nodes.length > 1 ? new Cluster(nodes, options) : new Redis({ ...nodes[0], ...options });
 }
 
-export function optionsFor({ ports, lease, hasReplica }) {
+export function optionsFor({ ports, lease, hasReplica, shardedSubscriptionMode }) {
   const addresses = ports.map((port) => `redis://127.0.0.1:${port}`);
-  const where = ports.length > 1 ? { clusterServersConfig: { nodeAddresses: addresses } } : { address: addresses[0] };
+  const where =
+    ports.length > 1
+      ? { clusterServersConfig: { nodeAddresses: addresses, shardedSubscriptionMode } }
+      : { address: addresses[0] };
   return { ...where, lockWatchdogTimeout: lease, checkLockSyncedSlaves: hasReplica };
 }
 
@@ -143,7 +146,7 @@ function twoPings(setup) {
 
 export const OURS = 'ours';
 /** This checkout's library, in each of its set-ups. */
-export const CURRENT = [OURS, 'decorator', 'unchecked'];
+export const CURRENT = [OURS, 'decorator', 'unchecked', 'sharded'];
 export const PEERS = ['redis-semaphore', 'pipelined'];
 export const LATEST_RELEASE = RELEASES.at(-1);
 
@@ -154,6 +157,10 @@ export const CONTESTANTS = {
   [OURS]: { title: 'nestjs-redisson', open: ours('current') },
   decorator: { title: 'nestjs-redisson, decorator', open: oursDecorated },
   unchecked: { title: 'nestjs-redisson, no replica check', open: ours('current', { checkLockSyncedSlaves: false }) },
+  sharded: {
+    title: 'nestjs-redisson, sharded channels',
+    open: (setup) => ours('current')({ ...setup, shardedSubscriptionMode: 'ON' }),
+  },
   ...Object.fromEntries(RELEASES.map((commit) => [commit, { title: `release ${commit}`, open: ours(commit) }])),
   'redis-semaphore': { title: 'redis-semaphore', open: redisSemaphore({}) },
   pipelined: { title: 'redis-semaphore, pipelined', open: redisSemaphore({ enableAutoPipelining: true }) },

@@ -87,7 +87,7 @@ export function renderGrowth(results) {
   return table(['Job', 'Size at 1×', 'Cost in', 'At 1×', 'At 10×', 'Growth', 'Commands/item', 'Commit'], rows);
 }
 
-const BESIDE_OURS = { scripts: 'bare scripts', unchecked: 'no replica check' };
+const BESIDE_OURS = { scripts: 'bare scripts', unchecked: 'no replica check', sharded: 'sharded channels' };
 
 /** This library against the faster redis-semaphore set-up, a row for each workload. */
 export function renderRatios(results) {
