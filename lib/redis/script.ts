@@ -201,12 +201,14 @@ function runBatch(operations: readonly Named[]): string {
     ok, reply = ${invoke(operation, key, arg)}
     k, a = k + ${keys.length + extra}, a + ${args.length + 1 + extra}`;
   });
-  return `local values, replies, k, a = cjson.decode(ARGV[2]), {}, 1, 1
+  return `local values, replies, count, k, a = cjson.decode(ARGV[2]), {}, 0, 1, 1
+local pcall, KEYS = pcall, KEYS
 while values[a] do
   local ok, reply
   ${branches.join('\n  else')}
   else return redis.error_reply('ERR unknown operation') end
-  replies[#replies + 1] = ${REPLY}
+  count = count + 1
+  replies[count] = ${REPLY}
 end
 return replies`;
 }

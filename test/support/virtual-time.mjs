@@ -40,6 +40,17 @@ class VirtualClock {
     return timer;
   };
 
+  /** Ends after the other timers of its last moment, even those that were set meanwhile. */
+  sleep = (ms) =>
+    new Promise((resolve) => {
+      const timer = this.setTimeout(() => {
+        const isLast = ![...this.timers].some(({ dueAt, isSleep }) => dueAt <= this.now && !isSleep);
+        if (isLast) resolve();
+        else this.timers.add(timer);
+      }, ms);
+      timer.isSleep = true;
+    });
+
   abortAfter = (ms) => {
     const controller = new AbortController();
     this.setTimeout(() => controller.abort(new DOMException('The operation timed out', 'TimeoutError')), ms);
@@ -67,7 +78,7 @@ class VirtualClock {
       [globalThis, 'clearInterval', clear],
       [globalThis, 'performance', { now: this.read }],
       [AbortSignal, 'timeout', this.abortAfter],
-      [time, 'sleep', (ms) => new Promise((resolve) => this.setTimeout(resolve, ms))],
+      [time, 'sleep', this.sleep],
       [time, 'block', (ms) => (this.now += ms)],
     ];
     const restorers = stubs.map(([object, key, stub]) => {

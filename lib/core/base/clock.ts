@@ -4,20 +4,25 @@ import { callBlank } from './blank-context.js';
 
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** A timer of up to this length is cheap to set and clear again and again. */
+export const SHORT_TIMER = 1000;
+
 /** Where a client's time comes from. */
 export interface Clock {
   /** Monotonic milliseconds: a change of the wall clock moves no deadline. */
   now(this: void): number;
   /** The timer belongs to no caller's async context, since most serve many callers. */
   setTimeout<Argument>(callback: (argument: Argument) => void, ms: number, argument: Argument): NodeJS.Timeout;
-  clearTimeout(timer: NodeJS.Timeout | undefined): void;
+  /** `ms` is what it was set for. */
+  clearTimeout(timer: NodeJS.Timeout | undefined, ms?: number): void;
 }
 
 /** From Node's own modules, which a test's fake timers leave alone: Redis's time goes on whatever a test pretends. */
 export const systemClock: Clock = {
   now: () => performance.now(),
   setTimeout: (callback, ms, argument) => callBlank(setTimeout<[typeof argument]>, undefined, callback, ms, argument),
-  clearTimeout: (timer) => clearTimeout(timer),
+  // Node has a list of timers for each length, which is slow to make. After an unref it keeps the list for that long.
+  clearTimeout: (timer, ms = Infinity) => clearTimeout(ms <= SHORT_TIMER ? timer?.unref() : timer),
 };
 
 export const { now } = systemClock;
@@ -25,6 +30,7 @@ export const { now } = systemClock;
 /** A timer set by the monotonic clock. Unlike a bare one, it never rings early. */
 export class Alarm {
   private timer: NodeJS.Timeout | undefined;
+  private length = 0;
   private dueAt = Infinity;
 
   constructor(
@@ -40,17 +46,14 @@ export class Alarm {
   ringBy(time: number): void {
     if (time >= this.dueAt) return;
     const { clock } = this;
-    clock.clearTimeout(this.timer);
+    this.cancel();
     this.dueAt = time;
-    this.timer = clock.setTimeout(
-      Alarm.fire,
-      Math.min(Math.ceil(Math.max(time - clock.now(), 1)), LONGEST_TIMER),
-      this,
-    );
+    this.length = Math.min(Math.ceil(Math.max(time - clock.now(), 1)), LONGEST_TIMER);
+    this.timer = clock.setTimeout(Alarm.fire, this.length, this);
   }
 
   cancel(): void {
-    this.clock.clearTimeout(this.timer);
+    this.clock.clearTimeout(this.timer, this.length);
     this.timer = undefined;
     this.dueAt = Infinity;
   }

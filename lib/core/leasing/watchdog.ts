@@ -1,4 +1,4 @@
-import { Alarm, type Clock } from '../base/clock.js';
+import { Alarm, type Clock, SHORT_TIMER } from '../base/clock.js';
 import { Heap, type Scheduled } from '../base/heap.js';
 
 export interface Watched extends Scheduled {
@@ -30,7 +30,9 @@ export class Watchdog<T extends Watched> {
   /** To be called again whenever the item's `dueAt` changes. */
   schedule(item: T): void {
     this.heap.put(item);
-    this.alarm.ringBy(this.heap.items[0].dueAt);
+    const { dueAt } = this.heap.items[0];
+    // Most holds are over before a short timer rings.
+    this.alarm.ringBy(this.alarm.isSet ? dueAt : Math.min(dueAt, this.clock.now() + SHORT_TIMER));
   }
 
   remove(item: T): void {

@@ -52,6 +52,13 @@ describe('the watchdog', () => {
     expect([watchdog.all(), watchdog.hasTimer, countTimers()]).toEqual([[], false, 0]);
   });
 
+  it('ticks an item that is due much later only then', async () => {
+    const { ticks, add } = watching();
+    add(60_000);
+    await elapse(60_000);
+    expect(ticks).toEqual([[60_000, 60_000]]);
+  });
+
   it('is not put off by an item that is due later', async () => {
     const { ticks, add } = watching();
     for (const dueAt of [10, 50, 5, 70]) add(dueAt);
