@@ -30,6 +30,18 @@ describe('requests to Redis', () => {
     expect(proxy.requests).toBeLessThan(10);
   });
 
+  it('sends a wave that follows a wave in one request, and then lone calls at once again', async (world) => {
+    const { proxy, locks } = await counted(world);
+    async function requestsFor(wave, size) {
+      proxy.requests = 0;
+      await times(size, (i) => locks.isLocked(`${world.name}-${wave}-${i}`));
+      return proxy.requests;
+    }
+    const requests = [];
+    for (const [wave, size] of [10, 10, 1, 10].entries()) requests.push(await requestsFor(wave, size));
+    expect(requests).toEqual([2, 1, 1, 2]);
+  });
+
   it('counts a waiter as listening only once Redis has confirmed its subscription', async (world) => {
     const { proxy, locks } = await counted(world);
     const [client] = world.clients;

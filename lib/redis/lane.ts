@@ -23,7 +23,7 @@ export interface Outcomes {
 }
 
 /**
- * The calls for one connection to one master. A call that finds it open and idle leaves at once. Others gather until
+ * The calls for one connection to one master. A call that finds it open and quiet leaves at once. Others gather until
  * the end of the event loop's pass, and leave in batches.
  */
 export class Lane {
@@ -40,6 +40,8 @@ export class Lane {
   private queued = 0;
   private inFlight = 0;
   private isFlushDue = false;
+  /** Calls are coming in waves. The first of each would cost a write and a replica check of its own, if it left at once. */
+  private wasCrowded = false;
 
   constructor(
     private readonly pool: Pool,
@@ -52,8 +54,9 @@ export class Lane {
 
   submit(call: Call): void {
     const backlog = this.backlogs[call.priority];
+    const isQuiet = this.inFlight === 0 && this.queued === 0 && !this.wasCrowded;
     // Connecting is timed and takes many passes of the event loop, so it must not begin in one that may be long.
-    if (this.inFlight === 0 && this.queued === 0 && this.pool.current(this.master)?.isOpen) {
+    if (isQuiet && this.pool.current(this.master)?.isOpen) {
       backlog.takeRoom(call);
       this.dispatch([call]);
       return;
@@ -82,6 +85,7 @@ export class Lane {
     const calls: Call[] = [];
     for (const backlog of this.inOrder) backlog.takeNext(calls);
     this.queued -= calls.length;
+    this.wasCrowded = calls.length > 1;
     if (calls.length > 0) this.dispatch(calls);
   };
 
