@@ -98,10 +98,9 @@ export function renderRatios(results) {
         ...row,
         title: row.name === OURS ? result.title : `${result.title}, ${BESIDE_OURS[row.name]}`,
         p99Ratio: row.p99Ratio && { ...row.p99Ratio, low: row.p99Ratio.median, high: row.p99Ratio.median },
-        commit: result.commit,
       })),
   );
-  return figureTable('Workload', rows, ['speedRatio', 'p99Ratio', 'rate', 'p99', 'requests', 'commit']);
+  return figureTable('Workload', rows, ['speedRatio', 'p99Ratio', 'rate', 'p99', 'requests']);
 }
 
 /** What this library's held locks weigh, and what renewing them costs. */
