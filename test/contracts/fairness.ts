@@ -248,6 +248,22 @@ export function fairnessContract(it) {
       });
     }
 
+    it('is watched by the next place if the releaser stops waiting', async (world) => {
+      const [releaser, next] = await times(2, () => world.service());
+      const held = await releaser.lock(world.name);
+      await world.redis.zadd(`redisson_turns:{${world.name}}`, 0, 'frozen');
+      const room = occupancy();
+      const waiting = next.withLock(world.name, () => room.visit());
+      await untilInQueue(world, 2);
+      await world.stopPolling(world.clients[1]);
+      const controller = new AbortController();
+      const cancelled = failureOf(releaser.lock(world.name, { signal: controller.signal, leaseTime: 20_000 }));
+      await held.unlock();
+      controller.abort();
+      await until(() => room.visits === 1);
+      await Promise.all([cancelled, waiting]);
+    });
+
     it("lets every process's readers in when an older instance calls one of them", async (world) => {
       await (await world.service()).lock(world.name, { kind: 'write' });
       const reads = [];

@@ -114,6 +114,9 @@ export const { leave } = defineScript(TURN_HELPERS, {
         current_turn(t)
       elseif was_called or was_ahead then
         alert_first(t, '0')
+      elseif call('exists', turn) == 1 then
+        -- It may have been the releaser, who watches over that turn.
+        alert_first(t, 'next')
       end
       return 1`,
   }),
