@@ -16,12 +16,13 @@ if (process.env.CLUSTER_DATABASES && !hasClusterDatabases) throw new Error('This
 
 const connect = (world, options) => world.client(options, { options: () => ({}) });
 
-/** Starts to move the slot of the world's name, so that a request for a key that is not there is redirected. */
+/** Starts to move the slot of the world's name, so that a request for a key that is not there is redirected. Gives a way to move keys. */
 async function beginMigration(world, { servers }) {
   const slot = slotOf(world.name);
   const [source, target] = [0, 1].map((step) => adminOf(servers[(Math.floor(slot / 5462) + step) % 3]));
   await target.cluster('SETSLOT', slot, 'IMPORTING', await source.cluster('MYID'));
   await source.cluster('SETSLOT', slot, 'MIGRATING', await target.cluster('MYID'));
+  return (keys) => source.migrate('127.0.0.1', target.options.port, '', 0, 5000, 'KEYS', ...keys);
 }
 
 describe('sentinels', () => {
@@ -72,6 +73,22 @@ describe('a cluster node that announces no host', () => {
 });
 
 describe('a slot that is moving', () => {
+  it('lets holds be renewed, before and after their keys have moved', async (world) => {
+    const cluster = await world.own(startCluster());
+    const locks = new LockService(await world.client({ responseTimeout: 300 }, cluster));
+    const nameOf = (kind) => `{${world.name}}${kind}`;
+    const handles = await Promise.all(
+      ['plain', 'fenced', 'fair', 'write'].map((kind) => locks.lock(nameOf(kind), { kind })),
+    );
+    handles.push(await locks.resume(await locks.detach(await locks.lock(nameOf('ticket')), 60_000)));
+    const move = await beginMigration(world, cluster);
+
+    await Promise.all(handles.map((handle) => handle.extend(100_000)));
+    await move(handles.map(({ name }) => name));
+    await Promise.all(handles.map((handle) => handle.extend(200_000)));
+    for (const { name } of handles) expect(await cluster.redis.pttl(name)).toBeGreaterThan(100_000);
+  });
+
   for (const kind of ['plain', 'fenced', 'fair', 'write']) {
     it(`has no script of a ${kind} lock stop part-way`, async (world) => {
       const cluster = await world.own(startCluster());

@@ -19,6 +19,8 @@ export class FencedClaim extends PlainClaim {
   }
 
   protected override sendRenewal(lease: number): Call {
+    // With the lock's key alone, it can be renewed while its slot is moving.
+    if (this.counterTtl === 0) return super.sendRenewal(lease);
     return this.call(fenced.renew, [this.redisKey.key], [this.holderId, lease, this.counterTtl]);
   }
 

@@ -2,13 +2,14 @@ import type { Outcome } from '../../core/contract/claim.js';
 import { turnTakingIdOf } from '../../core/contract/holder-id.js';
 import type { Call } from '../../redis/call.js';
 import { readerKey, readerSweepKey, readWriteChannel, waitingWriterKey } from '../../redis/keys.js';
+import { plain } from '../plain/lua.js';
 import { isStillHeld, RedisHoldClaim } from '../redis-claim.js';
 import type { LockProtocol } from '../redis-lock.js';
 import type { Bid } from '../turns/place.js';
 import { readWrite } from './lua.js';
 import { ReaderPlace, WriterPlace } from './place.js';
 
-/** A writer is renewed and released as a reader is, since it may have become one. */
+/** A writer is released as a reader is, since it may have become one. */
 class ReadClaim extends RedisHoldClaim {
   protected get channel(): string {
     return readWriteChannel(this.redisKey.tag);
@@ -37,6 +38,7 @@ class ReadClaim extends RedisHoldClaim {
 
 class WriteClaim extends ReadClaim {
   private sawOnlyDeadReaders = false;
+  private mayBeReader = false;
 
   /** One call removes only so many dead readers. Busy must mean that a live one was seen, so this asks until it knows. */
   override attempt(lease: number, willWait: boolean, isLastTry?: boolean): Promise<Outcome> {
@@ -46,7 +48,14 @@ class WriteClaim extends ReadClaim {
       .then((outcome) => (this.sawOnlyDeadReaders ? this.attempt(lease, willWait, isLastTry) : outcome));
   }
 
+  /** A downgrade can overtake a renewal, which then finds no writer. */
+  override async renew(lease: number): Promise<boolean> {
+    const wasWriter = !this.mayBeReader;
+    return (await super.renew(lease)) || (wasWriter && this.mayBeReader && super.renew(lease));
+  }
+
   downgrade(): Promise<boolean> {
+    this.mayBeReader = true;
     const keys = [this.redisKey.key, this.readerKey];
     return isStillHeld(this.call(readWrite.downgrade, keys, [this.holderId, this.channel]));
   }
@@ -57,6 +66,12 @@ class WriteClaim extends ReadClaim {
 
   protected override get waitsInRedis(): boolean {
     return true;
+  }
+
+  /** With the lock's key alone, it can be renewed while its slot is moving. */
+  protected override sendRenewal(lease: number): Call {
+    if (this.mayBeReader) return super.sendRenewal(lease);
+    return this.call(plain.renew, [this.redisKey.key], [`${this.holderId}:write`, lease]);
   }
 
   protected override refused(reply: [number, string?]): Outcome {
