@@ -201,6 +201,22 @@ export function fairnessContract(it) {
       expect(await small.tryAcquire()).toBe(true);
     });
 
+    it('P14: does not stop permits gathering for one that can be', async (world) => {
+      const [impossible, large, small] = await times(3, async () => (await world.client()).getSemaphore(world.name));
+      await small.trySetPermits(2);
+      void failureOf(impossible.acquire({ permits: 3 }));
+      await untilInQueue(world, 1);
+      await small.acquire({ permits: 2 });
+      await small.release({ permits: 2 });
+      await small.acquire({ permits: 2 });
+      const waiting = large.acquire({ permits: 2 });
+      await untilInQueue(world, 2);
+      await small.release();
+      expect(await small.tryAcquire()).toBe(false);
+      await small.release();
+      await waiting;
+    });
+
     it('holds them up only for a moment at a plain one, and is met once it is refilled', async (world) => {
       const [large, small] = await times(2, async () => (await world.client()).getSemaphore(world.name));
       await large.trySetPermits(2);

@@ -47,15 +47,21 @@ local function gathers(t, place, spare)
   is_sure = is_sure == 1
 
   local ends, patience, most = numbers_in(t, 'size ' .. need)
+  local rest_ends, rest_size, rest_most = numbers_in(t, 'resting')
+  local is_resting = (rest_ends or 0) > now
   if not ends or ends <= now then
-    local may_begin = t.is_refill and (numbers_in(t, 'resting') or 0) <= now
+    -- The try that earned the rest may have shown that there are enough for this one.
+    local may_begin = t.is_refill and (not is_resting or need <= rest_most)
     if not may_begin or ends and now < ends + rest_after(patience, is_sure) then return false end
     patience, most = patience and 2 * patience or is_sure and 30000 or 1000, 0
   end
   if spare > most then
     ends = now + patience
     note(t, 'size ' .. need, string.format('%.0f %.0f %.0f', ends, patience, spare))
-    note(t, 'resting', string.format('%.0f', ends + math.min(rest_after(patience, is_sure), 4 * patience)))
+    if not is_resting or rest_size == need then
+      rest_ends = ends + math.min(rest_after(patience, is_sure), 4 * patience)
+      note(t, 'resting', string.format('%.0f %.0f %.0f', rest_ends, need, spare))
+    end
   end
   look_again(t, math.min(ends, alive_until) - now)
   return true
@@ -63,7 +69,8 @@ end
 
 -- A request of this size has been met, so the next starts afresh.
 local function end_gathering(t, need)
-  if (numbers_in(t, 'size ' .. need) or 0) > clock() then call('hdel', t.notes, 'resting') end
+  local _, rest_size = numbers_in(t, 'resting')
+  if rest_size == need and (numbers_in(t, 'size ' .. need) or 0) > clock() then call('hdel', t.notes, 'resting') end
   call('hdel', t.notes, 'size ' .. need)
 end
 
