@@ -92,7 +92,7 @@ export abstract class RedisClaim implements Claim {
     call.lateAfter = lease * ACQUIRE_SHARE;
     return call.reply.then(
       (reply) => {
-        this.noteEnd(call);
+        this.noteEnd(call, !Array.isArray(reply));
         if (reply === UNSENT) return NOT_NEEDED;
         if (!Array.isArray(reply)) return this.granted(call, reply as number, bid);
         const outcome = this.refused(reply as [number, string?]);
@@ -105,7 +105,7 @@ export abstract class RedisClaim implements Claim {
         return outcome.is === 'not-our-turn' && (isLastTry || !willWait) ? { ...outcome, is: 'refused' } : outcome;
       },
       (error: unknown) => {
-        this.noteEnd(call);
+        this.noteEnd(call, false);
         return outageOf(error);
       },
     );
@@ -156,12 +156,16 @@ export abstract class RedisClaim implements Claim {
   protected undoEventually(): void {
     if (this.isUndoing) return;
     this.isUndoing = true;
-    void Promise.resolve(this.marking).then(() => this.redisKey.transport.persist(this.undo()));
+    void Promise.resolve(this.marking)
+      .then(() => this.redisKey.transport.persist(this.undo()))
+      .then(() => (this.isUndoing = false));
   }
 
-  private noteEnd(call: Call): void {
+  private noteEnd(call: Call, isGranted: boolean): void {
     this.pending = undefined;
     this.inDoubt ||= call.inDoubt;
+    // It has outlived its claim, and Redis may have lost the marker that was to refuse it.
+    if (call.standIn === REFUSED && (isGranted || call.inDoubt)) this.undoEventually();
   }
 
   protected refused([delay, holder]: [number, string?]): Outcome {

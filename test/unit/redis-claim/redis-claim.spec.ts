@@ -407,3 +407,34 @@ describe('a release that overtakes the marker of an unanswered acquire', () => {
     expect(history()).toBe('acquire retire! release release!');
   });
 });
+
+describe('an acquire that outlives its claim', () => {
+  /** Its marker is written and its undo answered, and it is still on its way. */
+  async function outlived() {
+    const { claim, last, end, history } = claiming();
+    void claim.attempt(1000, false);
+    last('acquire').sentAt = 5;
+    const abandoning = claim.abandon();
+    await end('release', -1);
+    await end('retire', 1);
+    await Promise.all([end('release', -1), abandoning]);
+    expect(history()).toBe('acquire retire! release release!');
+    return { end, undoes: () => history().split('release!').length - 1 };
+  }
+
+  it('P6: is undone again if it may have been granted, since Redis can lose the marker', async () => {
+    for (const [reply, how] of [[0], [[-1], IN_DOUBT], [outage(), IN_DOUBT]]) {
+      const { end, undoes } = await outlived();
+      await end('acquire', reply, how as never);
+      expect(undoes()).toBe(2);
+    }
+  });
+
+  it('is left alone if it was refused, or never ran', async () => {
+    for (const reply of [[-1], outage()]) {
+      const { end, undoes } = await outlived();
+      await end('acquire', reply);
+      expect(undoes()).toBe(1);
+    }
+  });
+});
