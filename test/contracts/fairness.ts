@@ -215,6 +215,27 @@ export function fairnessContract(it) {
       expect(await small.tryAcquire()).toBe(false);
       await small.release();
       await waiting;
+      // Meeting it has not ended the rest that the first one earned.
+      void failureOf(impossible.acquire({ permits: 4 }));
+      await untilInQueue(world, 2);
+      await large.release();
+      expect(await small.tryAcquire()).toBe(true);
+    });
+
+    it('P14: earns smaller ones a rest, also if its try began in the rest of another', async (world) => {
+      const [large, small] = await times(2, async () => (await world.client()).getSemaphore(world.name));
+      await small.trySetPermits(3);
+      void failureOf(large.acquire({ permits: 4 }));
+      await untilInQueue(world, 1);
+      await small.acquire().then(() => small.release());
+      await small.acquire({ permits: 3 });
+      for (const permits of [2, 3]) {
+        void failureOf(large.acquire({ permits }));
+        await untilInQueue(world, permits);
+      }
+      await small.release();
+      await small.acquire().then(() => small.release());
+      expect(await small.tryAcquire()).toBe(true);
     });
 
     it('holds them up only for a moment at a plain one, and is met once it is refilled', async (world) => {

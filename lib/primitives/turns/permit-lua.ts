@@ -38,6 +38,17 @@ local function rest_after(patience, is_sure)
   return is_sure and 3000 or 4 * patience * patience / 1000
 end
 
+-- The rests that tries of other sizes have earned, and the fewest permits that one of those tries found.
+local function other_rests(t, need)
+  local rests, fewest = '', math.huge
+  for rest, ends, size, most in (call('hget', t.notes, 'resting') or ''):gmatch('((%d+) (%d+) (%d+);)') do
+    if tonumber(ends) > clock() and tonumber(size) ~= need then
+      rests, fewest = rests .. rest, math.min(fewest, tonumber(most))
+    end
+  end
+  return rests, fewest
+end
+
 -- Whether the spare permits are kept for a place that needs more. All requests of one size share their tries.
 local function gathers(t, place, spare)
   local now, need = clock(), need_of(place)
@@ -47,21 +58,17 @@ local function gathers(t, place, spare)
   is_sure = is_sure == 1
 
   local ends, patience, most = numbers_in(t, 'size ' .. need)
-  local rest_ends, rest_size, rest_most = numbers_in(t, 'resting')
-  local is_resting = (rest_ends or 0) > now
+  local rests, fewest = other_rests(t, need)
   if not ends or ends <= now then
-    -- The try that earned the rest may have shown that there are enough for this one.
-    local may_begin = t.is_refill and (not is_resting or need <= rest_most)
+    local may_begin = t.is_refill and need <= fewest
     if not may_begin or ends and now < ends + rest_after(patience, is_sure) then return false end
     patience, most = patience and 2 * patience or is_sure and 30000 or 1000, 0
   end
   if spare > most then
     ends = now + patience
     note(t, 'size ' .. need, string.format('%.0f %.0f %.0f', ends, patience, spare))
-    if not is_resting or rest_size == need then
-      rest_ends = ends + math.min(rest_after(patience, is_sure), 4 * patience)
-      note(t, 'resting', string.format('%.0f %.0f %.0f', rest_ends, need, spare))
-    end
+    local rest_ends = ends + math.min(rest_after(patience, is_sure), 4 * patience)
+    note(t, 'resting', rests .. string.format('%.0f %.0f %.0f;', rest_ends, need, spare))
   end
   look_again(t, math.min(ends, alive_until) - now)
   return true
@@ -69,8 +76,7 @@ end
 
 -- A request of this size has been met, so the next starts afresh.
 local function end_gathering(t, need)
-  local _, rest_size = numbers_in(t, 'resting')
-  if rest_size == need and (numbers_in(t, 'size ' .. need) or 0) > clock() then call('hdel', t.notes, 'resting') end
+  if (numbers_in(t, 'size ' .. need) or 0) > clock() then note(t, 'resting', (other_rests(t, need))) end
   call('hdel', t.notes, 'size ' .. need)
 end
 
