@@ -154,18 +154,20 @@ export abstract class RedisClaim implements Claim {
 
   /** Waits out an outage in the background. Otherwise others would wait a whole lease for nobody. */
   protected undoEventually(): void {
-    if (this.isUndoing) return;
+    if (!this.isUndoing) this.beginUndoing();
+  }
+
+  private beginUndoing(): void {
     this.isUndoing = true;
-    void Promise.resolve(this.marking)
-      .then(() => this.redisKey.transport.persist(this.undo()))
-      .then(() => (this.isUndoing = false));
+    void Promise.resolve(this.marking).then(() => this.redisKey.transport.persist(this.undo()));
   }
 
   private noteEnd(call: Call, isGranted: boolean): void {
     this.pending = undefined;
     this.inDoubt ||= call.inDoubt;
-    // It has outlived its claim, and Redis may have lost the marker that was to refuse it.
-    if (call.standIn === REFUSED && (isGranted || call.inDoubt)) this.undoEventually();
+    // It has outlived its claim, and Redis may have lost the marker that was to refuse it. An undo that is
+    // still unanswered may have run before it.
+    if (call.standIn === REFUSED && (isGranted || call.inDoubt)) this.beginUndoing();
   }
 
   protected refused([delay, holder]: [number, string?]): Outcome {

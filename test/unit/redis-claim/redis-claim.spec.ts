@@ -409,15 +409,15 @@ describe('a release that overtakes the marker of an unanswered acquire', () => {
 });
 
 describe('an acquire that outlives its claim', () => {
-  /** Its marker is written and its undo answered, and it is still on its way. */
-  async function outlived() {
+  /** Its marker is written and its undo sent, and it is still on its way. */
+  async function outlived({ isUndone = true } = {}) {
     const { claim, last, end, history } = claiming();
     void claim.attempt(1000, false);
     last('acquire').sentAt = 5;
     const abandoning = claim.abandon();
     await end('release', -1);
     await end('retire', 1);
-    await Promise.all([end('release', -1), abandoning]);
+    await Promise.all([isUndone && end('release', -1), abandoning]);
     expect(history()).toBe('acquire retire! release release!');
     return { end, undoes: () => history().split('release!').length - 1 };
   }
@@ -428,6 +428,12 @@ describe('an acquire that outlives its claim', () => {
       await end('acquire', reply, how as never);
       expect(undoes()).toBe(2);
     }
+  });
+
+  it('P6: is undone again while the first undo is unanswered, since that may have run before it', async () => {
+    const { end, undoes } = await outlived({ isUndone: false });
+    await end('acquire', 0);
+    expect(undoes()).toBe(2);
   });
 
   it('is left alone if it was refused, or never ran', async () => {
