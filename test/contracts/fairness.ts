@@ -301,6 +301,17 @@ export function fairnessContract(it) {
       await Promise.all([cancelled, waiting]);
     });
 
+    it('is watched by a reader that stays out for that writer, with no message', async (world) => {
+      const tag = `{${world.name}}`;
+      await world.redis.set(`redisson_rwlock_writer:${tag}`, 'frozen:1', 'PX', 60_000);
+      await world.redis.set(`redisson_turn:${tag}`, 'frozen', 'PX', 30_000);
+      const client = await world.client();
+      void failureOf(client.getReadWriteLock(world.name).readLock().lock());
+      await untilInQueue(world, 1);
+      await world.stopPolling(client);
+      expect(client.engine.coordinator.view().queues[0].asksIn).toBeLessThanOrEqual(30_001);
+    });
+
     it("lets every process's readers in when an older instance calls one of them", async (world) => {
       await (await world.service()).lock(world.name, { kind: 'write' });
       const reads = [];

@@ -97,7 +97,7 @@ local function read_in_turn(t, is_free, place, intent)
   local whose = is_free and (not jumps or call('exists', t.kept) == 1) and current_turn(t, place) or call('get', t.turn)
   if t.is_called then return end
   local writer, kept = call('get', t.waiting_writer), kept_place(t)
-  if writer then return { call('pttl', t.waiting_writer), writer } end
+  if writer then return { call('pttl', is_free and whose and t.turn or t.waiting_writer), writer } end
   if kept and not is_reader(kept) then return { call('pttl', whose and t.turn or t.kept), NOT_OUR_TURN } end
   if whose and whose ~= READERS and not jumps then return { call('pttl', t.turn), NOT_OUR_TURN } end
   -- The writer that it was waiting for has gone, so the other processes' readers need wait no longer.
