@@ -53,7 +53,11 @@ export class SimulatedServer {
 
   wipe() {
     const keys = this.redis.call('keys', '*').filter((key) => (PREFIX.exec(key)?.[0] ?? '') === this.prefix);
+    // Data is lost also while clients' writes are refused.
+    const [, minReplicas] = this.redis.call('config', 'get', 'min-replicas-to-write');
+    this.redis.call('config', 'set', 'min-replicas-to-write', 0);
     if (keys.length > 0) this.redis.call('del', ...keys);
+    this.redis.call('config', 'set', 'min-replicas-to-write', minReplicas);
     this.wipedAt = world.now;
   }
 
