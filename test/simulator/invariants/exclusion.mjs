@@ -19,6 +19,8 @@ export function oneHolder({ ledger }, fail) {
     enter(hold) {
       const { call, resource } = hold;
       if (!hold.isValid || resource.type === 'flight' || ledger.spansWipe(call) || !isAwake(hold.process)) return;
+      // A wipe takes the marker that makes a repeated release count once, and these permits have no other record.
+      if (resource.type === 'count' && ledger.servers[0].wipedAt >= 0) return;
       const rivals = ledger
         .holdsOf(resource)
         .filter((other) => other.isValid && conflict(hold.kind, other.kind) && !ledger.spansWipe(other.call));
