@@ -9,7 +9,7 @@ import {
   type Released,
   type Wake,
 } from '../contract/claim.js';
-import { ConfigError, isOutage, RedisUnavailableError } from '../contract/errors.js';
+import { ConfigError, isOutage } from '../contract/errors.js';
 
 const CLOCK_DRIFT = 0.01;
 /** Once one server has refused, how long the minority that granted is kept for servers yet to answer. */
@@ -28,10 +28,6 @@ export function sameKeyError(): ConfigError {
   return new ConfigError(
     'Two members of a red lock are the same key on the same server. Give each a server of its own.',
   );
-}
-
-function leftoverError(): RedisUnavailableError {
-  return new RedisUnavailableError("A red lock's server is unavailable: it has not yet undone an earlier attempt.");
 }
 
 interface Tally<T> {
@@ -84,8 +80,6 @@ class QuorumClaim implements HoldClaim {
   private members: HoldClaim[] = [];
   /** Those whose latest attempt failed in an outage. */
   private unreachable: HoldClaim[] = [];
-  /** The ids of earlier attempts, each until even a late key that it left would have expired. */
-  private readonly earlierIds = new Map<string, number>();
   private patience = SPLIT_VOTE_PATIENCE;
 
   constructor(
@@ -99,18 +93,14 @@ class QuorumClaim implements HoldClaim {
     this.members = this.servers.map((server) => server.newClaim());
     this.unreachable = [];
     const askedAt = this.clock.now();
-    for (const [id, until] of this.earlierIds) if (until < askedAt) this.earlierIds.delete(id);
     const attempts = this.members.map(async (member) => {
       const outcome = await member.attempt(lease, false);
-      // An earlier attempt's key is no rival. Only an outage leaves one.
-      const isLeftover = outcome.is === 'refused' && this.earlierIds.has(outcome.holder ?? '');
-      if (outcome.is !== 'outage' && !isLeftover) return outcome;
+      if (outcome.is !== 'outage') return outcome;
       this.unreachable.push(member);
-      throw outcome.is === 'outage' ? outcome.error : leftoverError();
+      throw outcome.error;
     });
     const isAye = ({ is }: Outcome) => is === 'granted' || is === 'handed-back';
     const { ayes, noes, errors } = await vote(attempts, isAye, { ms: this.patience, clock: this.clock });
-    for (const { storedId } of this.members) if (storedId) this.earlierIds.set(storedId, this.clock.now() + 2 * lease);
     if (ayes.length >= majority) {
       const sentAt = Math.min(...ayes.map((aye) => (aye.is === 'granted' && aye.sentAt) || askedAt));
       return ayes.find(({ is }) => is === 'handed-back') ?? { is: 'granted', sentAt };

@@ -28,7 +28,9 @@ export function busyMeansAHolder({ plan, ledger }, fail) {
     end(call) {
       const { group, capacity, mayBeShort } = call.resources[0] ?? {};
       const isExcused = call.kind === 'latch' || call.weight > capacity || mayBeShort || ledger.servers[0].wipedAt >= 0;
-      if (wasBusy(call) && !call.hadRival && !isExcused)
+      // Each attempt at a red lock has new ids, so there an earlier attempt may have left the key.
+      const mayHaveMetItself = call.kind === 'red' && !plan.isCalm && call.options.waitTime > 0;
+      if (wasBusy(call) && !call.hadRival && !isExcused && !mayHaveMetItself)
         fail(`${call.title} was busy, though nobody else wanted the name`);
       note(group, world.now);
     },

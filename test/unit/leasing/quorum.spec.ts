@@ -161,37 +161,6 @@ describe('an attempt on a red lock', () => {
     expect(latest('abandon').every(Boolean)).toBe(true);
   });
 
-  describe('that meets what an earlier attempt could not give back', () => {
-    async function afterLeavingKeys() {
-      const red = redLock();
-      const { outcome } = await red.begin();
-      for (const member of red.members()) member.storedId = 'left';
-      await answerAll(red.latest('attempt'), [granted(), unanswered(), unanswered()]);
-      await outcome;
-      return red;
-    }
-    const [leftover, rival] = [refused({ holder: 'left' }), refused({ holder: 'rival' })];
-
-    it('P8: is an outage and not busy, and asks again when that server is back', async () => {
-      const { attempt, claim, servers } = await afterLeavingKeys();
-      await elapse(900);
-      expect(await attempt(leftover, leftover)).toMatchObject({ is: 'outage', error: { code: 'REDIS_UNAVAILABLE' } });
-      claim.whenReachable(() => undefined);
-      expect(servers.map(({ retries }) => retries.size)).toEqual([1, 1, 0]);
-    });
-
-    it('is still refused by a rival, or granted by the others', async () => {
-      expect(await (await afterLeavingKeys()).attempt(leftover, rival, rival)).toEqual(rival);
-      expect(await (await afterLeavingKeys()).attempt(leftover, granted(), granted())).toMatchObject(granted());
-    });
-
-    it('forgets those ids once their keys must have expired, so a long wait does not grow', async () => {
-      const { attempt } = await afterLeavingKeys();
-      await elapse(2100);
-      expect(await attempt(leftover, leftover)).toEqual(leftover);
-    });
-  });
-
   it('P6: leaves no timer when a split vote is won', async () => {
     expect([await redLock().attempt(granted(), refused(), granted()), countTimers()]).toMatchObject([granted(), 0]);
   });
