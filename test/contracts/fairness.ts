@@ -238,6 +238,32 @@ export function fairnessContract(it) {
       expect(await small.tryAcquire()).toBe(true);
     });
 
+    it('P14: does not stop permits gathering for another size once it has given up', async (world) => {
+      const [heavy, light] = await times(2, () => world.service());
+      const take = (locks, body, options = {}) => locks.withPermit(world.name, body, { permits: 3, ...options });
+      const hold = async (weight) => {
+        const [entered, end] = [gate(), gate()];
+        const held = take(light, () => (entered.open(), end.opened), { weight });
+        await entered.opened;
+        return () => (end.open(), held);
+      };
+      const [releaseTwo, releaseOne] = [await hold(2), await hold(1)];
+      const controller = new AbortController();
+      void failureOf(take(heavy, () => 'in', { weight: 3, signal: controller.signal }));
+      await untilInQueue(world, 1);
+      await releaseOne();
+      controller.abort();
+      await untilInQueue(world, 0);
+
+      const releaseAgain = await hold(1);
+      const waiting = take(heavy, () => 'in', { weight: 2 });
+      await untilInQueue(world, 1);
+      await releaseAgain();
+      expect(await failureOf(take(light, () => 'in', { waitTime: 0 }))).toMatchObject({ code: 'LOCK_BUSY' });
+      await releaseTwo();
+      expect(await waiting).toBe('in');
+    });
+
     it('holds them up only for a moment at a plain one, and is met once it is refilled', async (world) => {
       const [large, small] = await times(2, async () => (await world.client()).getSemaphore(world.name));
       await large.trySetPermits(2);

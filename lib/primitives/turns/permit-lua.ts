@@ -38,12 +38,14 @@ local function rest_after(patience, is_sure)
   return is_sure and 3000 or 4 * patience * patience / 1000
 end
 
--- The rests that tries of other sizes have earned, and the fewest permits that one of those tries found.
+-- The rests that follow the tries of other sizes, and the fewest permits found by a try whose rest has begun.
 local function other_rests(t, need)
   local rests, fewest = '', math.huge
-  for rest, ends, size, most in (call('hget', t.notes, 'resting') or ''):gmatch('((%d+) (%d+) (%d+);)') do
+  local noted = call('hget', t.notes, 'resting') or ''
+  for rest, ends, begins, size, most in noted:gmatch('((%d+) (%d+) (%d+) (%d+);)') do
     if tonumber(ends) > clock() and tonumber(size) ~= need then
-      rests, fewest = rests .. rest, math.min(fewest, tonumber(most))
+      rests = rests .. rest
+      if tonumber(begins) <= clock() then fewest = math.min(fewest, tonumber(most)) end
     end
   end
   return rests, fewest
@@ -68,7 +70,7 @@ local function gathers(t, place, spare)
     ends = now + patience
     note(t, 'size ' .. need, string.format('%.0f %.0f %.0f', ends, patience, spare))
     local rest_ends = ends + math.min(rest_after(patience, is_sure), 4 * patience)
-    note(t, 'resting', rests .. string.format('%.0f %.0f %.0f;', rest_ends, need, spare))
+    note(t, 'resting', rests .. string.format('%.0f %.0f %.0f %.0f;', rest_ends, ends, need, spare))
   end
   look_again(t, math.min(ends, alive_until) - now)
   return true
