@@ -55,6 +55,9 @@ export function noLockLiesIdle(run, fail) {
       // The holder is told a tenth early.
       const lease = Math.max(call.options.leaseTime ?? 0, (call.continues ?? call).extension ?? 0);
       keep(resource, world.now + lease / 8 + (call.options.holdAtLeast ?? 0));
+      // A hold that a close cuts short is left to expire (P10).
+      if (call.process.closingSince !== undefined)
+        keep(resource, world.now + Math.max(lease, plan.client.lockWatchdogTimeout));
     },
     death(process) {
       if (process.leftNothing) return;
