@@ -9,7 +9,8 @@ export type Outcome =
   | { readonly is: 'granted'; readonly sentAt?: number; readonly token?: number; readonly leavesNoRoom?: boolean }
   // A grant that cannot be trusted. Whoever made the attempt must abandon the claim.
   | { readonly is: 'handed-back'; readonly why: 'late' | 'no-replica' }
-  | { readonly is: 'refused'; readonly holder?: string; readonly retryIn?: number }
+  // With `backOff`, not even a message is a reason to ask again within that many milliseconds.
+  | { readonly is: 'refused'; readonly holder?: string; readonly retryIn?: number; readonly backOff?: number }
   // Nobody holds it, but somebody else goes first.
   | { readonly is: 'not-our-turn'; readonly retryIn?: number }
   // Its caller no longer wants a grant, so this says nothing of the name.

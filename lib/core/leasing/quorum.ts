@@ -74,6 +74,12 @@ async function decide<T>(answers: Promise<T>[], isAye: (answer: T) => boolean): 
   throw errors[0];
 }
 
+/** Whether one rival has a majority. A holder has an id on each server, and those differ only in their last part. */
+function hasWinner(noes: readonly Outcome[], majority: number): boolean {
+  const rivals = noes.map((no) => no.is === 'refused' && no.holder?.replace(/:[^:]*$/, ''));
+  return rivals.some((rival) => rivals.filter((other) => other === rival).length >= majority);
+}
+
 /** A claim on each of several independent servers, which counts while a majority of them do. */
 class QuorumClaim implements HoldClaim {
   readonly drift = CLOCK_DRIFT;
@@ -81,6 +87,8 @@ class QuorumClaim implements HoldClaim {
   /** Those whose latest attempt failed in an outage. */
   private unreachable: HoldClaim[] = [];
   private patience = SPLIT_VOTE_PATIENCE;
+  /** How many attempts in a row have got a minority, with no winner to be seen. */
+  private splits = 0;
 
   constructor(
     private readonly servers: readonly LockSource[],
@@ -116,8 +124,11 @@ class QuorumClaim implements HoldClaim {
     this.abandon().catch(() => undefined);
     if (isOwnRival) throw sameKeyError();
     if (errors.length > this.servers.length - majority) return outageOf(errors.find(isOutage) ?? errors[0]);
-    // Rivals that split the vote must not come back in step.
-    return ayes.length > 0 ? { ...noes[0], is: 'refused', retryIn: 50 + Math.random() * 200 } : noes[0];
+    this.splits = ayes.length > 0 && !hasWinner(noes, majority) ? this.splits + 1 : 0;
+    if (ayes.length === 0) return noes[0];
+    // Rivals that split the vote must not come back in step, even though what each gives back wakes the others.
+    const retryIn = 50 + Math.random() * 200;
+    return { ...noes[0], is: 'refused', retryIn, backOff: this.splits > 1 ? retryIn : 0 };
   }
 
   withdraw(): void {

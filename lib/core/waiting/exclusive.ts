@@ -17,6 +17,7 @@ export class ExclusiveMachine implements Machine {
   private slice: Slice | undefined;
   /** A caller who comes back before this waits, as one that was queued would have. */
   private makesWayUntil = -Infinity;
+  private backsOffUntil = -Infinity;
 
   constructor(private readonly queue: Effects) {}
 
@@ -25,6 +26,7 @@ export class ExclusiveMachine implements Machine {
   }
 
   answered(outcome: Outcome, sentAt: number, time: number): void {
+    this.backsOffUntil = outcome.is === 'refused' && outcome.backOff ? time + outcome.backOff : -Infinity;
     switch (outcome.is) {
       case 'granted':
         this.slice ??= new Slice(time, time - sentAt);
@@ -82,6 +84,7 @@ export class ExclusiveMachine implements Machine {
 
   private askOrSleep(time: number): void {
     const { queue } = this;
+    this.dueAt = Math.max(this.dueAt, this.backsOffUntil);
     if (this.dueAt <= time || queue.hasOverdue) {
       this.become('asking', Infinity);
       queue.ask(1);

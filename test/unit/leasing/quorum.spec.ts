@@ -138,6 +138,21 @@ describe('an attempt on a red lock', () => {
     expect(countTimers()).toBe(0);
   });
 
+  it('P7: backs off from messages too while the vote keeps splitting with no winner', async () => {
+    const { attempt } = redLock();
+    const backsOff = async (...answers) => {
+      const { backOff, retryIn } = await attempt(...answers);
+      return backOff > 0 && backOff === retryIn;
+    };
+    const by = (holder) => refused({ holder });
+    const split = [granted(), by('host:1:a:07'), by('host:2:b:07')];
+    const won = [granted(), by('host:1:a:07'), by('host:1:a:08')];
+    const history = [];
+    for (const answers of [split, split, split, won, won, split, split, split.slice(1), split])
+      history.push(await backsOff(...answers));
+    expect(history).toEqual([false, true, true, false, false, false, true, false, false]);
+  });
+
   it('waits for a silent server only briefly once the vote is split, and longer each time that is in vain', async () => {
     const { attempt } = redLock();
     const timeOf = async (...answers) => {
