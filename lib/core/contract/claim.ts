@@ -9,10 +9,9 @@ export type Outcome =
   | { readonly is: 'granted'; readonly sentAt?: number; readonly token?: number; readonly leavesNoRoom?: boolean }
   // A grant that cannot be trusted. Whoever made the attempt must abandon the claim.
   | { readonly is: 'handed-back'; readonly why: 'late' | 'no-replica' }
-  // With `backOff`, not even a message is a reason to ask again within that many milliseconds.
-  | { readonly is: 'refused'; readonly holder?: string; readonly retryIn?: number; readonly backOff?: number }
-  // Nobody holds it, but somebody else goes first.
-  | { readonly is: 'not-our-turn'; readonly retryIn?: number }
+  | { readonly is: 'refused'; readonly holder?: string; readonly retryIn?: number }
+  // Nobody holds it, but somebody else goes first. Within `backOff`, not even a message is a reason to ask again.
+  | { readonly is: 'not-our-turn'; readonly retryIn?: number; readonly backOff?: number }
   // Its caller no longer wants a grant, so this says nothing of the name.
   | { readonly is: 'not-needed' }
   | { readonly is: 'outage'; readonly error: RedisUnavailableError };

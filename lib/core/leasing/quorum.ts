@@ -96,7 +96,7 @@ class QuorumClaim implements HoldClaim {
     private readonly clock: Clock,
   ) {}
 
-  async attempt(lease: number): Promise<Outcome> {
+  async attempt(lease: number, willWait: boolean, isLastTry = false): Promise<Outcome> {
     const majority = majorityOf(this.servers);
     this.members = this.servers.map((server) => server.newClaim());
     this.unreachable = [];
@@ -128,7 +128,8 @@ class QuorumClaim implements HoldClaim {
     if (ayes.length === 0) return noes[0];
     // Rivals that split the vote must not come back in step, even though what each gives back wakes the others.
     const retryIn = 50 + Math.random() * 200;
-    return { ...noes[0], is: 'refused', retryIn, backOff: this.splits > 1 ? retryIn : 0 };
+    if (this.splits > 1 && willWait && !isLastTry) return { is: 'not-our-turn', retryIn, backOff: retryIn };
+    return { ...noes[0], is: 'refused', retryIn };
   }
 
   withdraw(): void {

@@ -26,7 +26,7 @@ export class ExclusiveMachine implements Machine {
   }
 
   answered(outcome: Outcome, sentAt: number, time: number): void {
-    this.backsOffUntil = outcome.is === 'refused' && outcome.backOff ? time + outcome.backOff : -Infinity;
+    this.backsOffUntil = outcome.is === 'not-our-turn' && outcome.backOff ? time + outcome.backOff : -Infinity;
     switch (outcome.is) {
       case 'granted':
         this.slice ??= new Slice(time, time - sentAt);

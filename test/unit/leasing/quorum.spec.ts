@@ -153,6 +153,17 @@ describe('an attempt on a red lock', () => {
     expect(history).toEqual([false, true, true, false, false, false, true, false, false]);
   });
 
+  it('P8: sees no holder in such a split, so that a caller who runs out of time asks once more', async () => {
+    const { claim, latest } = redLock();
+    const outcomes = [];
+    for (const bid of [[true], [true], [true, true], [false]]) {
+      const outcome = claim.attempt(1000, ...bid);
+      await answerAll(latest('attempt'), [granted(), refused({ holder: 'a:1' }), refused({ holder: 'b:1' })]);
+      outcomes.push((await outcome).is);
+    }
+    expect(outcomes).toEqual(['refused', 'not-our-turn', 'refused', 'refused']);
+  });
+
   it('waits for a silent server only briefly once the vote is split, and longer each time that is in vain', async () => {
     const { attempt } = redLock();
     const timeOf = async (...answers) => {

@@ -58,7 +58,7 @@ export function play(newMachine, events) {
     released: (listeners = 0) => machine.vacated({ held: true, listeners }, time),
     requeued: (retryIn) => machine.vacated({ held: true, listeners: 0, next: { is: 'not-our-turn', retryIn } }, time),
     lost: () => machine.vacated(undefined, time),
-    split: (backOff) => answer({ is: 'refused', backOff }, backOff),
+    split: (backOff) => answer({ is: 'not-our-turn', backOff }, backOff),
   };
   const answer = (outcome, retryIn) => {
     queue.attemptsInFlight--;
