@@ -64,6 +64,8 @@ export function expirable({ plan, ledger, client, resources: { seats } }, weight
     await work(plan);
     ledger.exit(hold);
     // After a wipe, Redis does not know the ids.
-    await stored.release(ids).catch((error) => ledger.spansWipe(call) || Promise.reject(error));
+    await stored.release(ids).catch((error) => {
+      if (error.name !== 'LockNotHeldError' || !ledger.spansWipe(call)) throw error;
+    });
   });
 }
