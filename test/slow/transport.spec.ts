@@ -207,8 +207,8 @@ describe('on a cluster', () => {
     // The proxy passes on buffers, and the client writes text.
     const textOf = (data) => (Array.isArray(data) ? data[0].chunk : data);
     const sent = writes.flatMap(({ mock }) => mock.calls.map(([data]) => textOf(data)));
-    // The first call to each of the three leaves at once.
-    expect(sent.filter((text) => typeof text === 'string' && text.includes('counted'))).toHaveLength(6);
+    // After a wave, even the first call to each of the three waits for the rest.
+    expect(sent.filter((text) => typeof text === 'string' && text.includes('counted'))).toHaveLength(3);
   });
 
   it('a name is refused if its helper keys would be in another slot', async (world) => {
